@@ -1,0 +1,1 @@
+"""One thin KFP component for each step, and the TorchX job."""

@@ -1,0 +1,1 @@
+"""The Triton form of each operator. Imported when a CUDA tensor arrives."""

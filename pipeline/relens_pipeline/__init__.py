@@ -1,0 +1,1 @@
+"""The Kubeflow pipeline and the command line."""

@@ -1,0 +1,1 @@
+"""Adapt a vehicle detector to a new camera from its unlabelled footage."""

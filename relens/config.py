@@ -1,0 +1,208 @@
+"""Every setting of a run, and how a preset, a file and `--set` combine into one `Config`."""
+
+import difflib
+import importlib.util
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import ValidationError
+
+from relens.errors import InputError, first_problem
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Side = Annotated[int, Field(ge=64, le=4096, multiple_of=32)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class DataConfig(Section):
+    frames: PositiveInt = 400
+    """The most frames to take from the footage."""
+    burst: PositiveInt = 2
+    """Frames in each run of consecutive frames."""
+    max_skipped: Fraction = 0.2
+    """The run stops when more than this share of an input's files cannot be read."""
+    classes: dict[str, str | None] = {}
+    """Renames classes in the source and the holdout. Two names may map to one; null drops a class."""
+
+
+class ModelConfig(Section):
+    backbone: str = "timm/resnet18.a1_in1k"
+    """A timm model's name on the Hugging Face hub."""
+    pretrained: bool = True
+    """Start from the backbone's published weights."""
+    width: PositiveInt = 96
+    """Channels in the pyramid and the head."""
+    size: Side = 640
+    """Frames are scaled until their longer side has this many pixels."""
+
+
+class Schedule(Section):
+    steps: PositiveInt
+    """Optimiser steps."""
+    batch: PositiveInt = 16
+    """Crops in a step, over all processes."""
+    crop: Side = 256
+    """Side of the square crops that training sees, in pixels."""
+    learning_rate: PositiveFloat = 1e-3
+    """AdamW's peak learning rate."""
+    processes: PositiveInt | None = None
+    """DDP processes. Null means one for each GPU, or one on a CPU."""
+
+
+class AdaptSchedule(Schedule):
+    source_share: Annotated[float, Field(gt=0, lt=1)] = 0.25
+    """The share of each batch that comes from the labelled source."""
+    frozen_layers: NonNegativeInt | None = None
+    """Backbone layers to freeze. Null lets τ decide."""
+
+
+class LabellerConfig(Section):
+    model: str | None = "facebook/detr-resnet-50"
+    """A DETR checkpoint on the Hugging Face hub that labels the footage for `auto`. Null turns it off."""
+    size: Side = 640
+    """The longer side of the frames that the labeller sees."""
+    source_frames: PositiveInt = 150
+    """Labelled source frames on which the labeller's classes are matched to yours."""
+
+
+class DabConfig(Section):
+    teacher_score: Fraction = 0.4
+    """The teacher's boxes over this score become labels."""
+    alignment: NonNegativeFloat = 0.099
+    """λ, the weight of the feature alignment branch."""
+    suppression: NonNegativeFloat = 0.099
+    """μ, the weight of the feature suppression branch."""
+    order: Annotated[int, Field(ge=0, le=15)] = 4
+    """The highest power in the Gaussian kernel's feature map."""
+
+
+class DagtlConfig(Section):
+    alignment: NonNegativeFloat = 0.1
+    """λ, the weight of the JS distances."""
+
+
+class GateConfig(Section):
+    min_map50: Fraction = 0.2
+    """The least mAP50 on the holdout."""
+    min_gain: Fraction = 0.01
+    """The least gain in mAP50 over the served model or, for a new camera, over the source model."""
+
+
+class Config(Section):
+    method: Literal["auto", "dab", "dagtl", "source-only"] = "auto"
+    """How to adapt."""
+    seed: NonNegativeInt = 0
+    """Seeds the weights, the crops and their augmentation."""
+    threshold: Fraction = 0.4
+    """The least score of a served box. It is stored with the model."""
+    data: DataConfig = DataConfig()
+    model: ModelConfig = ModelConfig()
+    source: Schedule = Schedule(steps=1500)
+    train: AdaptSchedule = AdaptSchedule(steps=800)
+    labeller: LabellerConfig = LabellerConfig()
+    dab: DabConfig = DabConfig()
+    dagtl: DagtlConfig = DagtlConfig()
+    gate: GateConfig = GateConfig()
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "cpu": {},
+    "gpu": {
+        "data": {"frames": 2000},
+        "source": {"steps": 8000, "batch": 32, "crop": 384},
+        "train": {"steps": 3000, "batch": 32, "crop": 384},
+    },
+}
+
+
+def load_config(
+    preset: str | None = None, file: Path | None = None, settings: Iterable[str] = (), method: str | None = None
+) -> Config:
+    """The defaults, overlaid in turn by the preset, a YAML file, `KEY=VALUE` settings and the method.
+
+    >>> load_config("cpu", settings=["train.steps=200"]).train.steps
+    200
+    """
+    preset = preset or ("gpu" if _has_gpu() else "cpu")
+    if preset not in PRESETS:
+        raise InputError(f"There is no preset {preset!r}; choose {' or '.join(PRESETS)}.")
+    overlays = [PRESETS[preset], _read_file(file) if file else {}, *map(_read_setting, settings)]
+    values = Config().model_dump()
+    for overlay in [*overlays, {"method": method} if method else {}]:
+        values = _merged(values, overlay)
+    try:
+        return Config.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        if problem["type"] != "extra_forbidden":
+            raise InputError(f"Bad config value for {first_problem(error)}.") from None
+        key, value = ".".join(map(str, problem["loc"])), problem["input"]
+        while isinstance(value, dict) and value:
+            inner, value = next(iter(value.items()))
+            key += f".{inner}"
+        close = difflib.get_close_matches(key, [name for name, _, _ in describe(Config())], n=1)
+        raise InputError(f"Unknown config key {key!r}" + (f"; did you mean {close[0]!r}?" if close else ".")) from None
+
+
+def describe(section: Section, prefix: str = "") -> Iterator[tuple[str, Any, str]]:
+    """Each setting's dotted key, value and description."""
+    for name, field in type(section).model_fields.items():
+        value = getattr(section, name)
+        if isinstance(value, Section):
+            yield from describe(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value, field.description or ""
+
+
+def _has_gpu() -> bool:
+    if not (shutil.which("nvidia-smi") and importlib.util.find_spec("torch")):
+        return False  # Spares a machine with no NVIDIA driver the import of torch.
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def _read_file(file: Path) -> dict[str, Any]:
+    try:
+        values = _parse(file.read_bytes(), f"The config file {file}")
+    except OSError as error:
+        raise InputError(f"Cannot read the config file {file}: {error.strerror}.") from None
+    if not isinstance(values, dict | None):
+        raise InputError(f"The config file {file} must hold keys and values.")
+    return values or {}
+
+
+def _read_setting(setting: str) -> dict[str, Any]:
+    key, equals, text = setting.partition("=")
+    if not equals:
+        raise InputError(f"The setting {setting!r} must have the form KEY=VALUE.")
+    value = _parse(text, f"The value of {key}")
+    for part in reversed(key.strip().split(".")):
+        value = {part: value}
+    return value
+
+
+def _parse(text: str | bytes, what: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{what} is not valid YAML at line {line}: {error.problem}.") from None
+    except yaml.YAMLError:
+        raise InputError(f"{what} is not UTF-8 text.") from None
+
+
+def _merged(base: dict[str, Any], overlay: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in overlay.items():
+        if isinstance(base.get(key), dict) and isinstance(value, dict | None):  # An empty section changes nothing.
+            value = _merged(base[key], value or {})
+        merged[key] = value
+    return merged

@@ -1,0 +1,42 @@
+"""Boxes to train on, whether people drew them or a model did."""
+
+import io
+from typing import NamedTuple
+
+import numpy as np
+
+from relens.data.snapshot import Snapshot
+
+
+class Labels(NamedTuple):
+    """One frame's boxes, in its own pixels."""
+
+    xyxy: np.ndarray  # [boxes, 4]
+    scores: np.ndarray  # [boxes, classes]: how sure each class is. One-hot for true labels, and all zero for a crowd.
+
+
+def true_labels(snapshot: Snapshot) -> list[Labels]:
+    """The snapshot's own boxes. Footage has none."""
+    return [
+        Labels(
+            np.array([box.xyxy for box in frame.boxes], dtype=np.float32).reshape(-1, 4),
+            np.array(
+                [[name == box.label and not box.crowd for name in snapshot.classes] for box in frame.boxes],
+                dtype=np.float32,
+            ).reshape(len(frame.boxes), len(snapshot.classes)),
+        )
+        for frame in snapshot.frames
+    ]
+
+
+def dump_labels(labels: list[Labels]) -> bytes:
+    data = io.BytesIO()
+    np.save(data, [len(frame.xyxy) for frame in labels])
+    np.save(data, np.concatenate([np.hstack(frame) for frame in labels]).astype(np.float32))
+    return data.getvalue()
+
+
+def load_labels(data: bytes) -> list[Labels]:
+    stream = io.BytesIO(data)
+    counts, rows = np.load(stream), np.load(stream)
+    return [Labels(frame[:, :4], frame[:, 4:]) for frame in np.split(rows, counts.cumsum()[:-1])]

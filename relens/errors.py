@@ -1,0 +1,26 @@
+"""The errors that users see. Each message is one sentence that names the cause."""
+
+from pydantic import ValidationError
+
+
+class RelensError(Exception):
+    """Something failed for a reason that the message gives."""
+
+
+class InputError(RelensError):
+    """A file, name or setting that the user gave cannot be used."""
+
+
+class NotFoundError(InputError):
+    """The store has no such camera or version."""
+
+
+class TooLargeError(InputError):
+    """An input is past a stated limit."""
+
+
+def first_problem(error: ValidationError) -> str:
+    """The first thing that pydantic objected to, as `field: reason`."""
+    problem = error.errors()[0]
+    field = ".".join(map(str, problem["loc"]))
+    return f"{field}: {problem['msg']}" if field else problem["msg"]

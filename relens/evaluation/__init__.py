@@ -1,0 +1,1 @@
+"""Measuring detections and judging a candidate."""

@@ -1,0 +1,59 @@
+"""COCO's mean average precision."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import hotcoco
+import numpy as np
+from pydantic import BaseModel
+
+from relens.data.coco import coco_document
+from relens.data.records import Box, Entry
+from relens.errors import InputError
+
+_IOU_50, _IOU_75 = 0, 5
+
+
+class ClassMetrics(BaseModel):
+    boxes: int
+    map: float
+    map50: float
+    map75: float
+
+
+class Metrics(BaseModel):
+    """Fractions from 0 to 1, averaged over the classes that have true boxes."""
+
+    map: float
+    map50: float
+    map75: float
+    per_class: dict[str, ClassMetrics]
+
+
+def measure(truth: Sequence[Sequence[Box]], detections: Sequence[Sequence[Box]]) -> Metrics:
+    """Compare each frame's detections with its true boxes. Class names match whatever their case."""
+    names = {box.label.casefold(): box.label for frame in truth for box in frame if not box.crowd}
+    if not names:
+        raise InputError("The truth has no boxes, so mAP is undefined.")
+    ids = {name: number for number, name in enumerate(sorted(names), start=1)}
+
+    def dataset(frames: Sequence[Sequence[Box]]) -> hotcoco.COCO:
+        entries = [
+            Entry("", Path(), tuple(box._replace(label=name) for box in frame if (name := box.label.casefold()) in ids))
+            for frame in frames
+        ]
+        return hotcoco.COCO(coco_document(entries, ids))
+
+    evaluation = hotcoco.COCOeval(dataset(truth), dataset(detections), "bbox")
+    evaluation.evaluate()
+    evaluation.accumulate()
+    precision = np.asarray(evaluation.eval["precision"])[:, :, :, 0, -1].mean(axis=1)  # [IoU, class], at any area.
+    counts = Counter(box.label.casefold() for frame in truth for box in frame if not box.crowd)
+    per_class = {
+        names[name]: ClassMetrics(boxes=counts[name], map=column.mean(), map50=column[_IOU_50], map75=column[_IOU_75])
+        for name, column in zip(ids, precision.T, strict=True)
+    }
+    return Metrics(
+        map=precision.mean(), map50=precision[_IOU_50].mean(), map75=precision[_IOU_75].mean(), per_class=per_class
+    )

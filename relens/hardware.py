@@ -1,0 +1,28 @@
+"""Which device to compute on, and in what precision."""
+
+from typing import TypeVar
+
+import torch
+from torch import nn
+
+_Module = TypeVar("_Module", bound=nn.Module)
+
+
+def best_device(index: int = 0) -> torch.device:
+    return torch.device("cuda", index) if torch.cuda.is_available() else torch.device("cpu")
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Whether the device has bfloat16 instructions. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, dtype=torch.bfloat16, enabled=has_bf16(device))
+
+
+def placed(module: _Module, device: torch.device) -> _Module:
+    """The module on the device, in the channels-last layout that its convolutions run fastest in."""
+    return module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -1,0 +1,15 @@
+"""What an exported model says about itself. It is kept inside the ONNX file, under the file's checksum."""
+
+from pydantic import BaseModel
+
+METADATA_KEY = "relens"
+INPUT = "images"
+OUTPUTS = ["boxes", "scores"]
+
+
+class ModelCard(BaseModel):
+    classes: list[str]
+    size: int
+    """Frames are scaled until their longer side has this many pixels."""
+    thresholds: list[float]
+    """For each class, the least score of a served box."""

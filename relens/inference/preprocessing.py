@@ -1,0 +1,16 @@
+"""From a scaled picture to a model's input."""
+
+import numpy as np
+
+from relens.data.pictures import Picture
+
+PADDING = 114
+_MULTIPLE = 32
+
+
+def model_input(picture: Picture) -> np.ndarray:
+    """RGB bytes as [1, H, W, 3], padded on the right and at the bottom to multiples of 32."""
+    width, height = picture.image.size
+    padded = np.full((1, height + -height % _MULTIPLE, width + -width % _MULTIPLE, 3), PADDING, dtype=np.uint8)
+    padded[0, :height, :width] = picture.image
+    return padded

@@ -1,0 +1,41 @@
+"""An exported model on ONNX Runtime."""
+
+import os
+
+import numpy as np
+
+from relens.data.pictures import Picture
+from relens.data.records import Box
+from relens.inference.bundle import INPUT, METADATA_KEY, OUTPUTS, ModelCard
+from relens.inference.preprocessing import model_input
+from relens.inference.suppression import suppress
+
+MAP_MIN_SCORE = 0.001
+"""The `min_score` at which mAP is measured."""
+
+
+class Detector:
+    """Loads the bytes of an ONNX file that relens exported. Threads may share it."""
+
+    def __init__(self, model: bytes) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when the library is imported.
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        # Idle threads would otherwise spin on the cores that decode the next frame.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        self.card = ModelCard.model_validate_json(self._session.get_modelmeta().custom_metadata_map[METADATA_KEY])
+
+    def detect(self, picture: Picture, min_score: float | None = None) -> tuple[Box, ...]:
+        """Boxes in the original's pixels, best first. With no `min_score`, the model's own thresholds apply."""
+        (xyxy,), (scores,) = self._session.run(OUTPUTS, {INPUT: model_input(picture)})
+        xyxy = (xyxy / picture.scale_xyxy).clip(0, [picture.width, picture.height] * 2).round(2)
+        wanted = scores >= (self.card.thresholds if min_score is None else min_score)
+        positions, labels = np.nonzero(wanted & (xyxy[:, 2:] > xyxy[:, :2]).all(axis=1, keepdims=True))
+        xyxy, scores = xyxy[positions], scores[positions, labels]
+        kept = suppress(xyxy, scores, labels)
+        return tuple(
+            Box(tuple(box), self.card.classes[label], score=round(score, 6))
+            for box, label, score in zip(xyxy[kept].tolist(), labels[kept], scores[kept].tolist(), strict=True)
+        )

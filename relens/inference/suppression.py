@@ -1,0 +1,27 @@
+"""Non-maximum suppression in NumPy."""
+
+import numpy as np
+
+MAX_DETECTIONS = 300
+_MAX_CANDIDATES = 3000
+_MAX_OVERLAP = 0.55
+
+
+def pairwise_iou(a_xyxy: np.ndarray, b_xyxy: np.ndarray) -> np.ndarray:
+    """[N, 4] and [M, 4] to [N, M]."""
+    (a_left, a_top, a_right, a_bottom), (b_left, b_top, b_right, b_bottom) = a_xyxy.T[:, :, None], b_xyxy.T
+    width = np.maximum(np.minimum(a_right, b_right) - np.maximum(a_left, b_left), 0)
+    shared = width * np.maximum(np.minimum(a_bottom, b_bottom) - np.maximum(a_top, b_top), 0)
+    areas = (a_right - a_left) * (a_bottom - a_top) + (b_right - b_left) * (b_bottom - b_top)
+    return shared / np.maximum(areas - shared, 1e-9)
+
+
+def suppress(xyxy: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The indices, best first, of the boxes that no better box of their class overlaps."""
+    order = np.argsort(-scores, kind="stable")[:_MAX_CANDIDATES]
+    kept: list[int] = []
+    while len(order) and len(kept) < MAX_DETECTIONS:
+        best, order = order[0], order[1:]
+        kept.append(best)
+        order = order[(labels[order] != labels[best]) | (pairwise_iou(xyxy[best, None], xyxy[order])[0] <= _MAX_OVERLAP)]
+    return np.array(kept, dtype=int)

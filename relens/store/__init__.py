@@ -1,0 +1,1 @@
+"""Where snapshots, runs and each camera's model versions are kept."""

@@ -1,0 +1,74 @@
+"""Each step's batch. It depends only on the seed and the step, however many processes share it."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from relens.models.records import Targets
+from relens.training.appearance import change_appearance, draw_appearance
+from relens.training.crops import Crops
+
+
+class Batch(NamedTuple):
+    """Source crops first, then the new camera's."""
+
+    plain: Tensor  # [B, H, W, 3] bytes, as the camera saw them.
+    xyxy: Tensor  # [B, boxes, 4]
+    scores: Tensor  # [B, boxes, classes]
+    changes: Tensor  # [B, 15]
+    noise: Tensor  # [H, W, 3]
+    sources: int
+
+    @property
+    def source(self) -> slice:
+        return slice(None, self.sources)
+
+    @property
+    def target(self) -> slice:
+        return slice(self.sources, None)
+
+    def augmented(self) -> Tensor:
+        with torch.autocast(self.plain.device.type, enabled=False):
+            return change_appearance(self.plain, self.changes, self.noise)
+
+    def targets(self, rows: slice) -> Targets:
+        return Targets(self.xyxy[rows], self.scores[rows])
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch._make([*(tensor.to(device, non_blocking=True) for tensor in self[:-1]), self.sources])
+
+
+class Batches(Dataset[Batch]):
+    """One rank's share of every step. `domains` gives the source and then any target, each with its crops a step."""
+
+    def __init__(self, domains: list[tuple[Crops, int]], steps: int, seed: int, rank: int = 0, ranks: int = 1) -> None:
+        self._steps, self._seed = steps, seed
+        self._slots = [
+            (crops, domain, slot)
+            for domain, (crops, count) in enumerate(domains)
+            for slot in range(rank, count, ranks)
+        ]
+
+    def __len__(self) -> int:
+        return self._steps
+
+    def __getitem__(self, step: int) -> Batch:
+        images, labels, changes = [], [], []
+        for crops, domain, slot in self._slots:
+            random = np.random.default_rng([self._seed, step, domain + 1, slot])
+            image, boxes = crops.draw(random)
+            images.append(image)
+            labels.append(boxes)
+            changes.append(draw_appearance(random))
+        most = max(1, *(len(boxes.xyxy) for boxes in labels))
+        xyxy = np.zeros((len(labels), most, 4), dtype=np.float32)
+        scores = np.zeros((len(labels), most, labels[0].scores.shape[1]), dtype=np.float32)
+        for row, boxes in enumerate(labels):
+            xyxy[row, : len(boxes.xyxy)], scores[row, : len(boxes.xyxy)] = boxes
+        noise = np.random.default_rng([self._seed, step]).standard_normal(images[0].shape, dtype=np.float32)
+        arrays = np.stack(images), xyxy, scores, np.array(changes, dtype=np.float32), noise
+        sources = sum(domain == 0 for _, domain, _ in self._slots)
+        return Batch._make([*map(torch.from_numpy, arrays), sources])

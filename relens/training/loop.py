@@ -1,0 +1,73 @@
+"""The training loop. It knows no method by name."""
+
+import math
+import os
+from collections.abc import Iterator
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+from torch.utils.data import DataLoader
+
+from relens.config import Schedule
+from relens.errors import RelensError
+from relens.hardware import mixed_precision, placed
+from relens.methods.method import Method
+from relens.training.batches import Batch, Batches
+
+_WEIGHT_DECAY = 0.05
+_MAX_GRADIENT_NORM = 10.0
+_WARM_UP = 0.05  # The share of the steps over which the learning rate rises.
+_TEACHER_MEMORY = 0.08  # The teacher averages about this share of the steps.
+_STEPS_BETWEEN_CHECKS = 20
+
+
+class Trainer:
+    def __init__(self, method: Method, schedule: Schedule, device: torch.device) -> None:
+        self._schedule, self._device = schedule, device
+        self._objective: nn.Module = placed(method, device)
+        if dist.is_initialized():
+            self._objective = nn.parallel.DistributedDataParallel(
+                method, broadcast_buffers=False, gradient_as_bucket_view=True
+            )
+        self._weights = [weight for weight in method.parameters() if weight.requires_grad]
+        groups = [
+            {"params": [weight for weight in self._weights if weight.ndim > 1], "weight_decay": _WEIGHT_DECAY},
+            {"params": [weight for weight in self._weights if weight.ndim <= 1], "weight_decay": 0.0},
+        ]
+        self._optimiser = torch.optim.AdamW(groups, fused=True)
+        self._teacher, self._student = method.averaged_tensors()
+
+    def run(self, batches: Batches) -> Iterator[dict[str, Tensor]]:
+        """Take every step, and yield each one's losses."""
+        on_gpu = self._device.type == "cuda"
+        # On a CPU the cores are better spent on the model. Workers are forked, so they share the frames' memory map.
+        workers = min(12, (os.cpu_count() or 1) // torch.cuda.device_count()) if on_gpu else 0
+        context = "fork" if workers else None
+        loader = DataLoader(batches, None, num_workers=workers, pin_memory=on_gpu, multiprocessing_context=context)
+        for number, batch in enumerate(loader):
+            losses = self.step(batch.to(self._device), number)
+            if number % _STEPS_BETWEEN_CHECKS == 0 or number == len(batches) - 1:  # Looking makes a GPU wait.
+                _check_finite(losses, number)
+            yield losses
+
+    def step(self, batch: Batch, number: int) -> dict[str, Tensor]:
+        done = (number + 1) / self._schedule.steps
+        rate = self._schedule.learning_rate * min(1, done / _WARM_UP) * (0.51 + 0.49 * math.cos(math.pi * done))
+        for group in self._optimiser.param_groups:
+            group["lr"] = rate
+        with mixed_precision(self._device):
+            losses = self._objective(batch)
+        self._optimiser.zero_grad()
+        torch.stack(list(losses.values())).sum().backward()
+        nn.utils.clip_grad_norm_(self._weights, _MAX_GRADIENT_NORM, foreach=True)
+        self._optimiser.step()
+        memory = _TEACHER_MEMORY * self._schedule.steps
+        torch._foreach_lerp_(self._teacher, self._student, 1 / max(1.0, memory))
+        return {name: loss.detach() for name, loss in losses.items()}
+
+
+def _check_finite(losses: dict[str, Tensor], number: int) -> None:
+    for name, loss in losses.items():
+        if not loss.isfinite():
+            raise RelensError(f"Training diverged by step {number + 1}: the {name} loss is {loss}; lower the learning rate.")
