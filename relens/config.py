@@ -2,14 +2,24 @@
 
 import difflib
 import importlib.util
+import math
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
-from pydantic import ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
 from relens.errors import InputError, first_problem
 
@@ -55,6 +65,16 @@ class Schedule(Section):
     processes: PositiveInt | None = None
     """DDP processes. Null means one for each GPU, or one on a CPU."""
 
+    def crops(self) -> tuple[int, ...]:
+        """The crops in a step from each domain, source first."""
+        return (self.batch,)
+
+    @model_validator(mode="after")
+    def _has_crops_for_every_process(self) -> Self:
+        if min(self.crops()) < (self.processes or 1):
+            raise ValueError(f"a batch of {self.batch} is too small to give every process a crop of each domain")
+        return self
+
 
 class AdaptSchedule(Schedule):
     source_share: Annotated[float, Field(gt=0, lt=1)] = 0.25
@@ -62,11 +82,15 @@ class AdaptSchedule(Schedule):
     frozen_layers: NonNegativeInt | None = None
     """Backbone layers to freeze. Null lets τ decide."""
 
+    def crops(self) -> tuple[int, ...]:
+        sources = math.ceil(self.batch * self.source_share)
+        return sources, self.batch - sources
+
 
 class LabellerConfig(Section):
     model: str | None = "facebook/detr-resnet-50"
     """A DETR checkpoint on the Hugging Face hub that labels the footage for `auto`. Null turns it off."""
-    size: Side = 640
+    size: Side = 960
     """The longer side of the frames that the labeller sees."""
     source_frames: PositiveInt = 150
     """Labelled source frames on which the labeller's classes are matched to yours."""
@@ -130,7 +154,7 @@ def load_config(
     >>> load_config("cpu", settings=["train.steps=200"]).train.steps
     200
     """
-    preset = preset or ("gpu" if _has_gpu() else "cpu")
+    preset = preset or ("gpu" if gpu_count() else "cpu")
     if preset not in PRESETS:
         raise InputError(f"There is no preset {preset!r}; choose {' or '.join(PRESETS)}.")
     overlays = [PRESETS[preset], _read_file(file) if file else {}, *map(_read_setting, settings)]
@@ -161,12 +185,12 @@ def describe(section: Section, prefix: str = "") -> Iterator[tuple[str, Any, str
             yield prefix + name, value, field.description or ""
 
 
-def _has_gpu() -> bool:
+def gpu_count() -> int:
     if not (shutil.which("nvidia-smi") and importlib.util.find_spec("torch")):
-        return False  # Spares a machine with no NVIDIA driver the import of torch.
+        return 0  # Spares a machine with no NVIDIA driver the import of torch.
     import torch
 
-    return torch.cuda.is_available()
+    return torch.cuda.device_count()
 
 
 def _read_file(file: Path) -> dict[str, Any]:

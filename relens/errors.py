@@ -19,8 +19,13 @@ class TooLargeError(InputError):
     """An input is past a stated limit."""
 
 
+class RefusedError(RelensError):
+    """No verdict allows this model to be served."""
+
+
 def first_problem(error: ValidationError) -> str:
     """The first thing that pydantic objected to, as `field: reason`."""
     problem = error.errors()[0]
     field = ".".join(map(str, problem["loc"]))
-    return f"{field}: {problem['msg']}" if field else problem["msg"]
+    reason = problem["msg"].removeprefix("Value error, ")
+    return f"{field}: {reason}" if field else reason

@@ -56,8 +56,10 @@ def load_json(file: Path) -> Any:
         raise InputError(f"{file} is not valid JSON: {error}.") from None
 
 
-def is_coco(document: Any) -> bool:
-    return isinstance(document, dict) and {"images", "annotations"} <= document.keys()
+def is_coco(file: Path) -> bool:
+    """Whether a JSON file is meant as COCO. One that is cut off counts, so that it is reported and not passed over."""
+    text = file.read_bytes().replace(b"\0", b"")  # UTF-16's padding
+    return b'"file_name"' in text or b'"image_id"' in text
 
 
 def parse_coco(document: Any, file: Path) -> Listing:
@@ -74,6 +76,10 @@ def parse_coco(document: Any, file: Path) -> Listing:
         raise InputError(f"{file} gives two images the same id, so their boxes cannot be told apart.")
     if any(names[category.id] != category.name.strip() for category in coco.categories):
         raise InputError(f"{file} gives two categories the same id, so their boxes cannot be told apart.")
+    if coco.annotations and all(max(annotation.bbox) <= 1 for annotation in coco.annotations):
+        raise InputError(
+            f"The boxes in {file} are fractions of the image, but COCO's are x, y, width and height in pixels."
+        )
     skipped = []
     for index, annotation in enumerate(coco.annotations):
         x, y, width, height = annotation.bbox

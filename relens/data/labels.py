@@ -15,15 +15,16 @@ class Labels(NamedTuple):
     scores: np.ndarray  # [boxes, classes]: how sure each class is. One-hot for true labels, and all zero for a crowd.
 
 
-def true_labels(snapshot: Snapshot) -> list[Labels]:
-    """The snapshot's own boxes. Footage has none."""
+def true_labels(snapshot: Snapshot, classes: list[str] | None = None) -> list[Labels]:
+    """The snapshot's own boxes. Footage has none, and no classes unless they are given."""
+    classes = classes or snapshot.classes
     return [
         Labels(
             np.array([box.xyxy for box in frame.boxes], dtype=np.float32).reshape(-1, 4),
             np.array(
-                [[name == box.label and not box.crowd for name in snapshot.classes] for box in frame.boxes],
+                [[name == box.label and not box.crowd for name in classes] for box in frame.boxes],
                 dtype=np.float32,
-            ).reshape(len(frame.boxes), len(snapshot.classes)),
+            ).reshape(len(frame.boxes), len(classes)),
         )
         for frame in snapshot.frames
     ]
@@ -40,3 +41,8 @@ def load_labels(data: bytes) -> list[Labels]:
     stream = io.BytesIO(data)
     counts, rows = np.load(stream), np.load(stream)
     return [Labels(frame[:, :4], frame[:, 4:]) for frame in np.split(rows, counts.cumsum()[:-1])]
+
+
+def sure_labels(labels: Labels, min_score: float) -> Labels:
+    sure = labels.scores.max(axis=1, initial=0) >= min_score
+    return Labels(labels.xyxy[sure], labels.scores[sure])

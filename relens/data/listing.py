@@ -22,7 +22,7 @@ def list_input(path: str | Path) -> Listing:
     path = existing(path)
     if path.is_file():
         return _coco(path) if path.suffix.lower() == ".json" else list_footage(path)
-    files = [file for file in files_under(path) if file.suffix.lower() == ".json" and is_coco(load_json(file))]
+    files = [file for file in files_under(path) if file.suffix.lower() == ".json" and is_coco(file)]
     if not files:
         return list_footage(path)
     merged = Listing("coco", [])
@@ -76,7 +76,9 @@ def list_labelled(path: str | Path, class_map: Mapping[str, str | None]) -> List
         if (new := folded.get(old.casefold(), old)) is not None
     }
     listing.entries = [
-        replace(entry, boxes=tuple(box._replace(label=renamed[box.label]) for box in entry.boxes if box.label in renamed))
+        replace(
+            entry, boxes=tuple(box._replace(label=renamed[box.label]) for box in entry.boxes if box.label in renamed)
+        )
         for entry in listing.entries
     ]
     used = {box.label for entry in listing.entries for box in entry.boxes if not box.crowd}

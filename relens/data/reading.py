@@ -95,12 +95,17 @@ class Reader:
         longest_step = sum(lengths) // budget
         for number, entry in enumerate(entries):
             if is_video(entry.path):
-                offered[number] = offered[number][:: min(longest_step, max(1, round(self._videos[entry].rate / _BURST_RATE)))]
+                offered[number] = offered[number][
+                    :: min(longest_step, max(1, round(self._videos[entry].rate / _BURST_RATE)))
+                ]
         total, burst = sum(map(len, offered)), min(burst, budget)
         bursts = budget // burst
         chosen = {number * total // bursts + step for number in range(bursts) for step in range(burst)}
         places = itertools.count()
-        plan = [(entry, [one for one in offer if next(places) in chosen]) for entry, offer in zip(entries, offered, strict=True)]
+        plan = [
+            (entry, [one for one in offer if next(places) in chosen])
+            for entry, offer in zip(entries, offered, strict=True)
+        ]
         return [(entry, positions) for entry, positions in plan if positions]
 
     def _frames(self) -> Iterator[Loaded]:
@@ -137,13 +142,17 @@ class Reader:
             with contextlib.closing(read_video(entry.path, index, positions)) as frames:
                 for position, seconds, image in frames:
                     count += 1
-                    yield Loaded(entry, f"{entry.name}#{position}", fit(image, self._long_side), image, position, seconds)
+                    yield Loaded(
+                        entry, f"{entry.name}#{position}", fit(image, self._long_side), image, position, seconds
+                    )
         except InputError as error:
             problem = str(error)
         if not count:
             self._set_aside(entry, problem or "the video has no frame that can be decoded")
         elif problem:
-            self.skipped.append(Skipped(path=printable(entry.path), reason=f"{problem}; kept {count} frames before that"))
+            self.skipped.append(
+                Skipped(path=printable(entry.path), reason=f"{problem}; kept {count} frames before that")
+            )
 
     def _set_aside(self, entry: Entry, reason: str) -> None:
         self.unreadable.append(Skipped(path=printable(entry.path), reason=reason))

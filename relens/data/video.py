@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 from av.container import InputContainer
@@ -18,25 +19,40 @@ from relens.errors import InputError
 _OPTIONS = {"format_whitelist": "mov,matroska,avi,mpegts,mpeg,h264,hevc", "protocol_whitelist": "file"}
 
 
+class Keyframe(NamedTuple):
+    packet: int
+    position: int
+    """Where it is shown. Some frames that are stored after a keyframe can be shown before it."""
+
+
 @dataclass(frozen=True)
 class VideoIndex:
     frames: int
     rate: float
-    keyframes: list[int]
+    keyframes: list[Keyframe]
     cut_off: bool
     """The file ends before its own header says that it does."""
 
 
 def index_video(path: Path) -> VideoIndex:
     """Count a video's frames and find its keyframes, without decoding."""
+    keyframes: list[Keyframe] = []
+    frames, packets, key_time = 0, 0, None
     with _opened(path) as (container, stream):
-        keys = [packet.is_keyframe for packet in container.demux(stream) if packet.size]
-        if not any(keys):
+        for packet in _packets(container, stream):
+            if packet.is_keyframe:
+                keyframes.append(Keyframe(packets, frames))
+                key_time = packet.pts
+            elif _is_before(packet.pts, key_time):
+                keyframes[-1] = keyframes[-1]._replace(position=keyframes[-1].position + 1)
+            else:
+                key_time = None
+            frames += bool(keyframes) and not packet.is_discard  # A trimmed file keeps packets that it does not show.
+            packets += 1
+        if not frames:
             raise InputError("the video has no frames")
-        keyframes = [position for position, key in enumerate(keys) if key]
-        # An AVI header also counts the frames that its recorder dropped.
-        cut_off = len(keys) < stream.frames and container.format.name != "avi"
-        return VideoIndex(len(keys), float(stream.average_rate or stream.guessed_rate or 25), keyframes, cut_off)
+        cut_off = packets < stream.frames and container.format.name != "avi"  # An AVI also counts dropped frames.
+        return VideoIndex(frames, float(stream.average_rate or stream.guessed_rate or 25), keyframes, cut_off)
 
 
 def read_video(path: Path, index: VideoIndex, positions: Sequence[int]) -> Generator[tuple[int, float, Image.Image]]:
@@ -50,40 +66,48 @@ def read_video(path: Path, index: VideoIndex, positions: Sequence[int]) -> Gener
         start = float((stream.start_time or 0) * (stream.time_base or 0))
         for position, frame in _decoded(container, stream, _stretches(index, wanted)):
             if position in wanted:
+                wanted.remove(position)
                 seconds = position / index.rate if frame.pts is None else frame.time - start
                 image = frame.to_image()
                 yield position, seconds, image.rotate(frame.rotation, expand=True) if frame.rotation else image
 
 
-def _stretches(index: VideoIndex, wanted: set[int]) -> dict[int, int]:
-    """The first packet and the last wanted frame of each stretch to decode. Neighbouring groups are joined."""
-    stretches: dict[int, int] = {}
+def _stretches(index: VideoIndex, wanted: set[int]) -> dict[int, range]:
+    """The positions to decode from each starting packet. Neighbouring groups of pictures are joined."""
+    stretches: dict[int, range] = {}
     first = None
-    for start, end in pairwise([*index.keyframes, index.frames]):
-        inside = wanted.intersection(range(start, end))
-        first = None if not inside else start if first is None else first
-        if first is not None:
-            stretches[first] = max(inside)
+    for keyframe, following in pairwise([*index.keyframes, Keyframe(0, index.frames)]):
+        inside = wanted.intersection(range(keyframe.position, following.position))
+        first = (first or keyframe) if inside else None
+        if first:
+            stretches[first.packet] = range(first.position, max(inside) + 1)
     return stretches
 
 
 def _decoded(
-    container: InputContainer, stream: VideoStream, stretches: dict[int, int]
+    container: InputContainer, stream: VideoStream, stretches: dict[int, range]
 ) -> Iterator[tuple[int, av.VideoFrame]]:
-    position, last = 0, -1
-    packets = (packet for packet in container.demux(stream) if packet.size)
-    for number, packet in enumerate(packets):
+    position, stop, key_time = 0, 0, None
+    for number, packet in enumerate(_packets(container, stream)):
         if number in stretches:
-            if position <= last:  # The decoder still holds the end of the stretch before.
+            if position < stop:  # The decoder still holds the end of the stretch before.
                 yield from enumerate(stream.decode(None), start=position)
             stream.codec_context.flush_buffers()
-            position, last = number, stretches[number]
-        if position <= last:
-            for frame in stream.decode(packet):
+            position, stop, key_time = stretches[number].start, stretches[number].stop, packet.pts
+        for frame in stream.decode(packet) if position < stop else ():
+            if not _is_before(frame.pts, key_time):
                 yield position, frame
-                position += 1
-    if position <= last:
+                position, key_time = position + 1, None
+    if position < stop:
         yield from enumerate(stream.decode(None), start=position)
+
+
+def _packets(container: InputContainer, stream: VideoStream) -> Iterator[av.Packet]:
+    return (packet for packet in container.demux(stream) if packet.size)
+
+
+def _is_before(time: int | None, other: int | None) -> bool:
+    return time is not None and other is not None and time < other
 
 
 @contextlib.contextmanager

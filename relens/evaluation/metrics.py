@@ -48,7 +48,8 @@ def measure(truth: Sequence[Sequence[Box]], detections: Sequence[Sequence[Box]])
     evaluation = hotcoco.COCOeval(dataset(truth), dataset(detections), "bbox")
     evaluation.evaluate()
     evaluation.accumulate()
-    precision = np.asarray(evaluation.eval["precision"])[:, :, :, 0, -1].mean(axis=1)  # [IoU, class], at any area.
+    curves = evaluation.eval or {}
+    precision = np.asarray(curves["precision"])[:, :, :, 0, -1].mean(axis=1)  # [IoU, class], at any area.
     counts = Counter(box.label.casefold() for frame in truth for box in frame if not box.crowd)
     per_class = {
         names[name]: ClassMetrics(boxes=counts[name], map=column.mean(), map50=column[_IOU_50], map75=column[_IOU_75])

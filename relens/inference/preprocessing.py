@@ -12,5 +12,5 @@ def model_input(picture: Picture) -> np.ndarray:
     """RGB bytes as [1, H, W, 3], padded on the right and at the bottom to multiples of 32."""
     width, height = picture.image.size
     padded = np.full((1, height + -height % _MULTIPLE, width + -width % _MULTIPLE, 3), PADDING, dtype=np.uint8)
-    padded[0, :height, :width] = picture.image
+    padded[0, :height, :width] = np.asarray(picture.image)
     return padded

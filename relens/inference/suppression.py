@@ -23,5 +23,7 @@ def suppress(xyxy: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> np.nda
     while len(order) and len(kept) < MAX_DETECTIONS:
         best, order = order[0], order[1:]
         kept.append(best)
-        order = order[(labels[order] != labels[best]) | (pairwise_iou(xyxy[best, None], xyxy[order])[0] <= _MAX_OVERLAP)]
+        order = order[
+            (labels[order] != labels[best]) | (pairwise_iou(xyxy[best, None], xyxy[order])[0] <= _MAX_OVERLAP)
+        ]
     return np.array(kept, dtype=int)

@@ -40,7 +40,9 @@ class Dab(Method):
     def pseudo_labels(self, batch: Batch) -> Targets:
         """The teacher's sure boxes on the crops before their augmentation."""
         xyxy, scores = self.teacher(batch.plain[batch.target])
-        xyxy, scores = best_boxes(xyxy.clamp(0, batch.plain.shape[1]), scores, _CANDIDATES, self.config.dab.teacher_score)
+        xyxy, scores = best_boxes(
+            xyxy.clamp(0, batch.plain.shape[1]), scores, _CANDIDATES, self.config.dab.teacher_score
+        )
         scores = scores.square()
         return Targets(xyxy, scores / scores.sum(-1, keepdim=True).clamp(min=1e-6))
 
@@ -53,7 +55,8 @@ class Dab(Method):
         projected = F.linear(F.layer_norm(embedding, embedding.shape[-1:]), directions)
         return {
             "alignment": self.config.dab.alignment * self.discrepancy((projected / 4).tanh(), weights, batch),  # Eq. 13
-            "suppression": self.config.dab.suppression * self.discrepancy((offsets / 2).tanh(), weights, batch),  # Eq. 16
+            "suppression": self.config.dab.suppression
+            * self.discrepancy((offsets / 2).tanh(), weights, batch),  # Eq. 16
         }
 
     def discrepancy(self, values: Tensor, weights: Tensor, batch: Batch) -> Tensor:

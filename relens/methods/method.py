@@ -2,7 +2,6 @@
 
 import copy
 
-import torch
 from torch import Tensor, nn
 
 from relens.config import Config
@@ -12,8 +11,6 @@ from relens.training.batches import Batch
 
 class Method(nn.Module):
     """`forward` returns the terms of the objective by name. The teacher is the model that training delivers."""
-
-    uses_footage = True
 
     def __init__(self, student: OneStageDetector, config: Config, class_counts: Tensor) -> None:
         super().__init__()
@@ -36,5 +33,5 @@ class Method(nn.Module):
         return [average for average, _ in pairs], [value.detach() for _, value in pairs]
 
 
-def _own_tensors(module: nn.Module) -> list[torch.Tensor]:
+def _own_tensors(module: nn.Module) -> list[Tensor]:
     return [*module.parameters(recurse=False), *module.buffers(recurse=False)]

@@ -7,7 +7,5 @@ from relens.training.batches import Batch
 
 
 class SourceOnly(Method):
-    uses_footage = False
-
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         return {"source": self.student.loss(self.student.features(batch.augmented()), batch.targets(batch.source))}

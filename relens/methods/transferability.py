@@ -40,7 +40,7 @@ def class_features(
             region = tuple(np.minimum(xyxy * picture.scale_xyxy, picture.image.size * 2))
             crops.append(picture.image.resize((_CROP_SIDE, _CROP_SIDE), Image.Resampling.BILINEAR, box=region))
         with mixed_precision(device):
-            features[label] = detector.encode(torch.from_numpy(np.stack(crops)).to(device))[-1].float().mean((2, 3))
+            features[label] = detector.encode(torch.from_numpy(np.array(crops)).to(device))[-1].float().mean((2, 3))
     return features
 
 

@@ -1,6 +1,5 @@
 """A pretrained DETR that labels frames in its own classes."""
 
-from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -26,7 +25,8 @@ class Labeller:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         self._device = best_device()
-        model = transformers.DetrForObjectDetection.from_pretrained(hub_file(name).parent)
+        settings = transformers.DetrConfig.from_json_file(hub_file(name, "config.json"))
+        model = transformers.DetrForObjectDetection.from_pretrained(hub_file(name).parent, config=settings)
         _fold_norms(model)
         self._model: Any = placed(model, self._device)
         if has_bf16(self._device):
@@ -34,18 +34,16 @@ class Labeller:
             self._model.model.bfloat16()
 
     @torch.inference_mode()
-    def label(self, pictures: Sequence[Picture]) -> list[Labels]:
-        """Boxes with the probability of each of the labeller's classes, for pictures of one size."""
-        pixels = torch.from_numpy(np.stack([picture.image for picture in pictures])).to(self._device) / 255
+    def label(self, picture: Picture) -> Labels:
+        """Boxes with the probability of each of the labeller's classes."""
+        pixels = torch.from_numpy(np.array(picture.image))[None].to(self._device) / 255
         pixels = (pixels - pixels.new_tensor(_MEAN)) / pixels.new_tensor(_STD)
-        queries = self._model.model(pixels.permute(0, 3, 1, 2).to(self._model.model.dtype)).last_hidden_state.float()
-        scores = self._model.class_labels_classifier(queries).softmax(-1)[..., :-1].cpu().numpy()
-        boxes = box_convert(self._model.bbox_predictor(queries).sigmoid(), "cxcywh", "xyxy").clamp(0, 1).cpu().numpy()
+        queries = self._model.model(pixels.permute(0, 3, 1, 2).to(self._model.model.dtype)).last_hidden_state[0].float()
+        scores = self._model.class_labels_classifier(queries).softmax(-1)[:, :-1]
+        xyxy = box_convert(self._model.bbox_predictor(queries).sigmoid(), "cxcywh", "xyxy").clamp(0, 1)
+        xyxy *= xyxy.new_tensor([picture.width, picture.height] * 2)
         kept = scores.sum(-1) >= _LEAST_SCORE
-        return [
-            Labels(boxes[row, kept[row]] * np.float32([picture.width, picture.height] * 2), scores[row, kept[row]])
-            for row, picture in enumerate(pictures)
-        ]
+        return Labels(xyxy[kept].cpu().numpy(), scores[kept].cpu().numpy())
 
 
 def _fold_norms(model: nn.Module) -> None:
@@ -55,6 +53,12 @@ def _fold_norms(model: nn.Module) -> None:
             if isinstance(convolution, nn.Conv2d) and type(child).__name__ == "DetrFrozenBatchNorm2d":
                 norm: Any = child
                 convolution.weight, convolution.bias = fuse_conv_bn_weights(
-                    convolution.weight, convolution.bias, norm.running_mean, norm.running_var, 1e-5, norm.weight, norm.bias
+                    convolution.weight,
+                    convolution.bias,
+                    norm.running_mean,
+                    norm.running_var,
+                    1e-5,
+                    norm.weight,
+                    norm.bias,
                 )
                 setattr(parent, name, nn.Identity())

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
@@ -56,7 +57,7 @@ class OneStageDetector(nn.Module):
         name = config.backbone.removeprefix("timm/")
         if not timm.is_model(name):
             raise InputError(f"timm has no backbone {name!r}.")
-        self.backbone = timm.create_model(
+        self.backbone: Any = timm.create_model(
             name,
             features_only=True,
             out_indices=(-3, -2, -1),
@@ -105,7 +106,9 @@ class OneStageDetector(nn.Module):
             xyxy, scores = self.predict(features)
             wanted = assign(xyxy, scores, features.points, targets)
             # DAB's Eq. 12, with β = 2.
-            entropy = F.binary_cross_entropy_with_logits(features.logits, wanted.scores, class_weights, reduction="none")
+            entropy = F.binary_cross_entropy_with_logits(
+                features.logits, wanted.scores, class_weights, reduction="none"
+            )
             focal = ((wanted.scores - scores).square() * entropy).sum(-1) * wanted.counted
             quality = wanted.scores.sum(-1)
             total = focal + _BOX_WEIGHT * quality * ciou_loss(xyxy, wanted.xyxy)

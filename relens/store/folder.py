@@ -9,9 +9,9 @@ from pydantic import BaseModel, ValidationError
 
 from relens.digests import digest
 from relens.errors import InputError, NotFoundError, RelensError
+from relens.store import DEFAULT_STORE
 
 FORMAT_VERSION = 1
-DEFAULT_STORE = "relens-store"
 _MARKER = "store.json"
 
 

@@ -21,6 +21,7 @@ class Batch(NamedTuple):
     changes: Tensor  # [B, 15]
     noise: Tensor  # [H, W, 3]
     sources: int
+    labelled: bool  # Whether the new camera's crops come with boxes.
 
     @property
     def source(self) -> slice:
@@ -38,18 +39,16 @@ class Batch(NamedTuple):
         return Targets(self.xyxy[rows], self.scores[rows])
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch._make([*(tensor.to(device, non_blocking=True) for tensor in self[:-1]), self.sources])
+        return Batch._make([*(tensor.to(device, non_blocking=True) for tensor in self[:-2]), *self[-2:]])
 
 
 class Batches(Dataset[Batch]):
     """One rank's share of every step. `domains` gives the source and then any target, each with its crops a step."""
 
     def __init__(self, domains: list[tuple[Crops, int]], steps: int, seed: int, rank: int = 0, ranks: int = 1) -> None:
-        self._steps, self._seed = steps, seed
+        self._steps, self._seed, self._labelled = steps, seed, domains[-1][0].labelled
         self._slots = [
-            (crops, domain, slot)
-            for domain, (crops, count) in enumerate(domains)
-            for slot in range(rank, count, ranks)
+            (crops, domain, slot) for domain, (crops, count) in enumerate(domains) for slot in range(rank, count, ranks)
         ]
 
     def __len__(self) -> int:
@@ -71,4 +70,4 @@ class Batches(Dataset[Batch]):
         noise = np.random.default_rng([self._seed, step]).standard_normal(images[0].shape, dtype=np.float32)
         arrays = np.stack(images), xyxy, scores, np.array(changes, dtype=np.float32), noise
         sources = sum(domain == 0 for _, domain, _ in self._slots)
-        return Batch._make([*map(torch.from_numpy, arrays), sources])
+        return Batch._make([*map(torch.from_numpy, arrays), sources, self._labelled])

@@ -27,13 +27,14 @@ class Crops:
         self._picture = functools.lru_cache(cached)(functools.partial(snapshot.picture, long_side=long_side))
         scores = np.concatenate([frame.scores for frame in labels])
         self._boxes = [(index, box) for index, frame in enumerate(labels) for box in range(len(frame.xyxy))]
+        self.labelled = bool(scores.any())
         # A class that is a hundred times rarer is sought a tenth as often.
         self._odds = np.cumsum(scores @ np.maximum(scores.sum(0), 1) ** -0.5, dtype=np.float64)
 
     def draw(self, random: np.random.Generator) -> tuple[np.ndarray, Labels]:
         """A crop as [side, side, 3] bytes, with its boxes."""
         index, box = int(random.integers(len(self._labels))), None
-        if self._boxes and self._odds[-1] > 0 and random.random() < _SHARE_ON_A_VEHICLE:
+        if self.labelled and random.random() < _SHARE_ON_A_VEHICLE:
             index, box = self._boxes[np.searchsorted(self._odds, random.random() * self._odds[-1], side="right")]
         picture, labels = self._picture(index), self._labels[index]
         xyxy, size = labels.xyxy * picture.scale_xyxy, np.array(picture.image.size)
@@ -54,7 +55,7 @@ class Crops:
         if random.random() < 0.5:
             crop = crop.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
             whole[:, [0, 2]] = width - whole[:, [2, 0]]
-        pixels[:height, :width] = crop
+        pixels[:height, :width] = np.asarray(crop)
         xyxy = whole.clip(0, (width, height, width, height))
         kept = (xyxy[:, 2:] - xyxy[:, :2]).min(axis=1) >= 2
         visible = _area(xyxy) >= _LEAST_VISIBLE * _area(whole)

@@ -70,4 +70,6 @@ class Trainer:
 def _check_finite(losses: dict[str, Tensor], number: int) -> None:
     for name, loss in losses.items():
         if not loss.isfinite():
-            raise RelensError(f"Training diverged by step {number + 1}: the {name} loss is {loss}; lower the learning rate.")
+            raise RelensError(
+                f"Training diverged by step {number + 1}: the {name} loss is {loss}; lower the learning rate."
+            )

@@ -50,7 +50,9 @@ def check(name, device, inputs, **options):
     for mine, truth in zip(ours, exact, strict=True):
         assert mine.grad.dtype == mine.dtype
         largest = truth.grad.abs().max().item() if truth.numel() else 0
-        torch.testing.assert_close(mine.grad.cpu().double(), truth.grad, atol=ROUNDING[mine.dtype] * largest + 5e-6, rtol=0)
+        torch.testing.assert_close(
+            mine.grad.cpu().double(), truth.grad, atol=ROUNDING[mine.dtype] * largest + 5e-6, rtol=0
+        )
 
 
 @pytest.mark.parametrize("name", ["js_divergence", "js_distance"])

@@ -5,7 +5,6 @@ from typing import Any
 import torch
 import triton
 import triton.language as tl
-from torch import Tensor
 
 from relens_kernels import forms
 
@@ -39,6 +38,6 @@ def log2(x: tl.tensor) -> tl.tensor:
         return tl.inline_asm_elementwise("lg2.approx.ftz.f32 $0, $1;", "=f,f", [x], tl.float32, is_pure=True, pack=1)
 
 
-def launch(kernel: Any, grid: tuple[int, ...], first: Tensor, *arguments: Any, **constants: Any) -> None:
-    with torch.cuda.device_of(first):
-        kernel[grid](first, *arguments, **constants)
+def launch(kernel: Any, grid: tuple[int, ...], *arguments: Any, **constants: Any) -> None:
+    with torch.cuda.device_of(arguments[0]):
+        kernel[grid](*arguments, **constants)

@@ -42,8 +42,8 @@ def moments_forward_kernel(
             if power > 0:
                 term *= u * power**-0.5
             weighted = weight * term
-            firsts += (sums[power] + weighted,)
-            seconds += (sums[TERMS + power] + weighted * term,)
+            firsts += (sums[power] + weighted,)  # type: ignore[assignment]
+            seconds += (sums[TERMS + power] + weighted * term,)  # type: ignore[assignment]
         sums = firsts + seconds
     for moment in tl.static_range(2 * TERMS):
         place = partial + (tl.program_id(1).to(tl.int64) * 2 * TERMS + moment) * D + columns

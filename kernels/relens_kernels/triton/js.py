@@ -151,7 +151,7 @@ def js_backward_kernel(
 
 
 def _tile(columns: int, widest: int) -> dict[str, int]:
-    width = next((width for width in _WIDTHS if width >= min(columns, widest)))
+    width = next(width for width in _WIDTHS if width >= min(columns, widest))
     return {"ROWS": max(1, _TILE // width), "WIDTH": width, "num_warps": 8}
 
 

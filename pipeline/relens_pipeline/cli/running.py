@@ -1,0 +1,130 @@
+"""The commands that run or compile the pipeline."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from relens.store import DEFAULT_STORE
+from relens_pipeline.cli.options import (
+    AsJson,
+    CameraName,
+    ConfigFile,
+    Footage,
+    Preset,
+    Settings,
+    Source,
+    StorePath,
+)
+from relens_pipeline.cli.terminal import REFUSED, check_writable, session, show, table
+
+if TYPE_CHECKING:
+    from relens.steps.outcome import Outcome
+
+
+def demo(
+    folder: Annotated[Path, Option(metavar="PATH", help="Where the scenes and the picture go.")] = Path("relens-demo"),
+    settings: Settings = None,
+    store: StorePath = DEFAULT_STORE,
+    as_json: AsJson = False,
+) -> None:
+    """Run the whole pipeline on generated road scenes, and serve one request."""
+    with session(as_json):
+        from relens_pipeline.demo.tour import run_demo
+
+        result = run_demo(folder, store, settings or [])
+    lines = _summary(result)
+    if result.picture:
+        lines.append(f"The server found {result.detections} vehicles in a posted frame; see {result.picture}")
+    lines += [
+        "",
+        "These scenes are generated, so the figures say nothing about real cameras. For your own:",
+        "  relens adapt CAMERA --source labels.json --footage footage/ --holdout holdout.json",
+    ]
+    show(result, as_json, lines)
+    raise Exit(REFUSED if result.refused else 0)
+
+
+def adapt(
+    camera: CameraName,
+    source: Source,
+    footage: Footage,
+    holdout: Annotated[str | None, Option(metavar="PATH", help="Labelled frames of the camera, for the gate.")] = None,
+    method: Annotated[str | None, Option(metavar="auto|dab|dagtl|source-only", help="By default, auto.")] = None,
+    preset: Preset = None,
+    config: ConfigFile = None,
+    settings: Settings = None,
+    store: StorePath = DEFAULT_STORE,
+    as_json: AsJson = False,
+) -> None:
+    """Adapt the detector to a camera, and promote it if it passes the gate."""
+    with session(as_json):
+        from relens.config import load_config
+        from relens_pipeline import runs
+
+        outcome = runs.adapt(
+            camera, source, footage, holdout, load_config(preset, config, settings or [], method), store
+        )
+    serve = "relens serve" + ("" if store == DEFAULT_STORE else f" --store {shlex.quote(store)}")
+    show(outcome, as_json, _summary(outcome) + ([f"Serve it with: {serve}"] if outcome.promoted else []))
+    raise Exit(REFUSED if outcome.refused else 0)
+
+
+def score(
+    source: Source,
+    footage: Footage,
+    preset: Preset = None,
+    config: ConfigFile = None,
+    settings: Settings = None,
+    store: StorePath = DEFAULT_STORE,
+    as_json: AsJson = False,
+) -> None:
+    """Score how well the source transfers to some footage (τ).
+
+    This trains the source model if the store does not have it yet.
+    """
+    with session(as_json):
+        from relens.config import load_config
+        from relens_pipeline import runs
+
+        result = runs.score(source, footage, load_config(preset, config, settings or []), store)
+    headline = (
+        f"τ is {result.tau:.3f}, so training would start at layer {result.first_trained_layer} of {result.layers}."
+    )
+    show(result, as_json, [headline, *table([(name, f"{value:.3f}") for name, value in result.per_class.items()])])
+
+
+def compile_(
+    out: Annotated[Path, Option(metavar="FILE", help="The YAML file to write.")] = Path("pipeline.yaml"),
+    image: Annotated[str | None, Option(metavar="NAME", help="A container image with relens[pipeline] in it.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write the pipeline as Kubeflow's YAML."""
+    with session(as_json):
+        from relens_pipeline.runs import require_pipeline_extra
+
+        require_pipeline_extra()
+        check_writable(out)
+        from relens_pipeline.graph import compile_pipeline
+
+        compile_pipeline(out, image)
+    show({"out": out}, as_json, [f"Wrote {out}"])
+
+
+def _summary(outcome: "Outcome") -> list[str]:
+    from relens.evaluation.gate import points
+
+    names = {"candidate": "candidate", "incumbent": "served before", "source_only": "source only"}
+    measured = [f"{points(value)} {names[name]}" for name, value in outcome.map50 if value is not None]
+    training = f"trained the {' and the '.join(outcome.trained)}" if outcome.trained else "trained nothing"
+    if outcome.reused:
+        training += f"; reused the {' and the '.join(outcome.reused)}"
+    rows = [
+        ("mAP50", ", ".join(measured) or "not measured"),
+        ("τ", f"{outcome.tau:.3f}, with {outcome.frozen_layers} of {outcome.layers} backbone layers frozen"),
+        ("Work", training),
+        *([("Set aside", f"{outcome.skipped}, named in the report")] if outcome.skipped else []),
+        ("Report", outcome.report),
+    ]
+    return [outcome.headline, *(f"  {line}" for line in [*outcome.reasons, *table(rows)])]

@@ -1,0 +1,1 @@
+"""Generated road scenes, and a tour of relens on them."""

@@ -1,0 +1,61 @@
+"""Labels for the footage from two opinions: the pretrained labeller's and the source model's."""
+
+import numpy as np
+
+from relens.data.labels import Labels, sure_labels
+from relens.inference.suppression import pairwise_iou, suppress
+
+_LABELLER_SHARE = 0.65
+_SAME_VEHICLE = 0.55  # IoU
+_LEAST_FUSED = 0.25
+_SURE, _LEAST_MATCHES, _LEAST_PRECISION = 0.7, 5, 0.4
+
+
+def match_classes(theirs: list[str], ours: list[str], found: list[Labels], truth: list[Labels]) -> np.ndarray:
+    """[theirs, ours]: 1 where a class of the labeller's means one of the user's.
+
+    Equal names match. Any other matches the class that its sure boxes land on in the labelled source, if they often
+    do. So "motorcycle" finds "motorbike", and "car", "bus" and "truck" all find "vehicle".
+    """
+    hits, boxes = np.zeros((len(theirs), len(ours))), np.zeros(len(theirs))
+    for labels, true in zip(found, truth, strict=True):
+        xyxy, scores = _distinct(sure_labels(labels, _SURE))
+        np.add.at(boxes, scores.argmax(1), 1)
+        if len(true.xyxy):
+            overlap = pairwise_iou(xyxy, true.xyxy)
+            np.add.at(hits, scores.argmax(1), true.scores[overlap.argmax(1)] * (overlap.max(1, keepdims=True) >= 0.5))
+    often = (hits >= _LEAST_MATCHES) & (hits >= _LEAST_PRECISION * boxes[:, None])
+    by_overlap = often & (hits.argmax(1, keepdims=True) == np.arange(len(ours)))
+    by_name = np.array([[one.casefold() == other.casefold() for other in ours] for one in theirs])
+    return np.where(by_name.any(1, keepdims=True), by_name, by_overlap).astype(np.float32)
+
+
+def fuse(labeller: Labels, source: Labels, matches: np.ndarray) -> Labels:
+    """One frame's boxes, each with a weighted vote on its class. `matches` is from `match_classes`."""
+    # DETR is overconfident, and squaring its scores brings them nearer to how often it is right.
+    scores = labeller.scores @ matches
+    labeller = _distinct(sure_labels(Labels(labeller.xyxy, scores * scores.sum(1, keepdims=True)), 0.02))
+    xyxy = np.concatenate([labeller.xyxy, source.xyxy])
+    if not len(xyxy):
+        return source
+    count, known = len(labeller.xyxy), matches.any(axis=0)
+    votes = np.concatenate([labeller.scores * _LABELLER_SHARE, source.scores * np.where(known, 1 - _LABELLER_SHARE, 1)])
+    strength = votes.max(axis=1)
+    leaders = suppress(xyxy, strength, np.zeros(len(xyxy)))
+    close = pairwise_iou(xyxy[leaders], xyxy) >= _SAME_VEHICLE
+    members = close & (close.argmax(axis=0) == np.arange(len(leaders))[:, None])  # [vehicles, boxes]
+    theirs, ours = members[:, :count] @ votes[:count], members[:, count:] @ votes[count:]
+
+    # The labeller calls a van a car only because it has no word for it, so there the source model decides.
+    belief = members[:, count:] @ source.scores
+    foreign = belief * ~known / np.maximum(belief.sum(1, keepdims=True), 1e-6)
+    theirs = theirs * (1 - foreign.sum(1, keepdims=True)) + theirs.sum(1, keepdims=True) * foreign
+
+    weights, scores = members * strength, theirs + ours
+    boxes = weights @ xyxy / np.maximum(weights.sum(1, keepdims=True), 1e-9)
+    return sure_labels(Labels(boxes, scores / np.maximum(scores.sum(1, keepdims=True), 1)), _LEAST_FUSED)
+
+
+def _distinct(labels: Labels) -> Labels:
+    kept = suppress(labels.xyxy, labels.scores.sum(axis=1), np.zeros(len(labels.xyxy)))
+    return Labels(labels.xyxy[kept], labels.scores[kept])

@@ -1,0 +1,35 @@
+"""Measure the exported candidate, the served model and the source model on the holdout."""
+
+from relens.data.snapshot import Snapshot
+from relens.evaluation.gate import Contender, Contest
+from relens.evaluation.metrics import Metrics, measure
+from relens.inference.runtime import MAP_MIN_SCORE, Detector
+from relens.progress import track
+from relens.steps.step import Step, earlier
+from relens.store.registry import Camera
+
+
+def evaluate_models(store: str, run_id: str) -> Contest:
+    with Step("evaluate", store, run_id) as step:
+        run = step.run
+        served = Camera(step.store, run.request.camera).served()
+        run.contest = Contest(
+            candidate=_contender(step, "candidate", earlier(run.candidate_onnx)),
+            incumbent=_contender(step, "served model", served.checksum) if served else None,
+            source_only=_contender(step, "source model", earlier(run.source_onnx)),
+        )
+        return run.contest
+
+
+def _contender(step: Step, name: str, checksum: str) -> Contender:
+    holdout = earlier(step.run.snapshots).holdout
+    if holdout is None:
+        return Contender(checksum=checksum)
+
+    def on_holdout() -> Metrics:
+        detector, snapshot = Detector(step.store.blob(checksum)), Snapshot(step.store, holdout)
+        frames = track(range(len(snapshot)), f"Measuring the {name}", len(snapshot))
+        detections = [detector.detect(snapshot.picture(index, detector.card.size), MAP_MIN_SCORE) for index in frames]
+        return measure([frame.boxes for frame in snapshot.frames], detections)
+
+    return Contender(checksum=checksum, metrics=step.once(f"{name}'s mAP", Metrics, (checksum, holdout), on_holdout))

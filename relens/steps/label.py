@@ -1,0 +1,73 @@
+"""Label the footage with the pretrained labeller and the source model. No frame is shown to the labeller twice."""
+
+import functools
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from relens.data.labels import Labels, dump_labels, load_labels, true_labels
+from relens.data.snapshot import Snapshot
+from relens.digests import file_digest, key_of
+from relens.errors import InputError
+from relens.methods.fusion import fuse, match_classes
+from relens.progress import note, track
+from relens.steps.step import Step, earlier
+from relens.weights import hub_file
+
+if TYPE_CHECKING:
+    from relens.models.labeller import Labeller
+
+
+def label_footage(store: str, run_id: str) -> None:
+    with Step("label", store, run_id) as step:
+        config = step.config
+        if config.method != "auto" or config.labeller.model is None:
+            return
+        labeller, snapshots = _RememberingLabeller(step, config.labeller.model), earlier(step.run.snapshots)
+        inputs = "labels", labeller.key, config.labeller, snapshots.source, snapshots.footage, step.run.source_boxes
+        step.run.labels = step.once("labels", str, inputs, lambda: _labels(step, labeller)) or None
+
+
+class _RememberingLabeller:
+    def __init__(self, step: Step, name: str) -> None:
+        self._store, self._name, self._size = step.store, name, step.config.labeller.size
+        self.classes = labeller_classes(name)
+        self.key = key_of(file_digest(hub_file(name)), self.classes, self._size)
+
+    @functools.cached_property
+    def _model(self) -> "Labeller":
+        from relens.models.labeller import Labeller
+
+        return Labeller(self._name)
+
+    def label(self, snapshot: Snapshot, indices: Sequence[int], task: str) -> list[Labels]:
+        keys = {index: f"cache/labels/{self.key}/{snapshot.frames[index].checksum}" for index in indices}
+        if new := [index for index, key in keys.items() if not self._store.exists(key)]:
+            model = self._model
+            for index in track(new, task, len(new)):
+                self._store.write(keys[index], dump_labels([model.label(snapshot.picture(index, self._size))]))
+        return [load_labels(earlier(self._store.read(key)))[0] for key in keys.values()]
+
+
+def labeller_classes(name: str) -> list[str]:
+    settings = json.loads(hub_file(name, "config.json").read_bytes())
+    if settings.get("model_type") != "detr":
+        raise InputError(f"The labeller {name!r} is not a DETR detector.")
+    return [settings["id2label"][str(number)] for number in range(len(settings["id2label"]))]
+
+
+def _labels(step: Step, labeller: _RememberingLabeller) -> str:
+    """The fused labels' blob, or "" if the labeller is of no use for these classes."""
+    snapshots = earlier(step.run.snapshots)
+    source, footage = Snapshot(step.store, snapshots.source), Snapshot(step.store, snapshots.footage)
+    count = min(step.config.labeller.source_frames, len(source))
+    sample = [number * len(source) // count for number in range(count)]
+    found, truth = labeller.label(source, sample, "Trying the labeller on the source"), true_labels(source)
+    matches = match_classes(labeller.classes, source.classes, found, [truth[index] for index in sample])
+    if unknown := [name for name, column in zip(source.classes, matches.T, strict=True) if not column.any()]:
+        note(f"The labeller has no class for {', '.join(unknown)}, so the source model labels those.")
+    if not matches.any():
+        return ""
+    theirs = labeller.label(footage, range(len(footage)), "Labelling the footage")
+    ours = load_labels(step.store.blob(earlier(step.run.source_boxes)))
+    return step.store.put_blob(dump_labels([fuse(*frame, matches) for frame in zip(theirs, ours, strict=True)]))

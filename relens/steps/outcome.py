@@ -1,0 +1,71 @@
+"""A finished run, as the user is told of it."""
+
+from pydantic import BaseModel
+
+from relens.evaluation.gate import Contender
+from relens.steps.run import Run
+from relens.steps.step import earlier
+from relens.steps.train import ADAPTED_MODEL, SOURCE_MODEL
+from relens.store.folder import Store
+
+
+class Map50(BaseModel):
+    candidate: float | None
+    incumbent: float | None
+    source_only: float | None
+
+
+class Outcome(BaseModel):
+    camera: str
+    version: int
+    promoted: bool
+    refused: bool
+    """Neither promoted nor refused means that the candidate is already served."""
+    reasons: list[str]
+    tau: float
+    frozen_layers: int
+    layers: int
+    map50: Map50
+    trained: list[str]
+    reused: list[str]
+    """The models that this run trained, and those that it found in the store."""
+    skipped: int
+    run: str
+    report: str
+
+    @property
+    def headline(self) -> str:
+        if self.promoted:
+            return f"Promoted version {self.version} of {self.camera}."
+        if self.refused:
+            return f"The gate refused version {self.version} of {self.camera}; what is served has not changed."
+        return f"Version {self.version} of {self.camera} is already served."
+
+
+def outcome_of(store: Store, run: Run) -> Outcome:
+    contest, verdict, transferability = earlier(run.contest), earlier(run.verdict), earlier(run.transferability)
+    models = SOURCE_MODEL, ADAPTED_MODEL
+    return Outcome(
+        camera=run.request.camera,
+        version=earlier(run.version),
+        promoted=run.promoted,
+        refused=verdict.outcome == "refused",
+        reasons=verdict.reasons,
+        tau=transferability.tau,
+        frozen_layers=run.frozen_layers,
+        layers=transferability.layers,
+        map50=Map50(
+            candidate=_map50(contest.candidate),
+            incumbent=_map50(contest.incumbent),
+            source_only=_map50(contest.source_only),
+        ),
+        trained=[what for step in run.steps.values() for what in step.computed if what in models],
+        reused=[what for step in run.steps.values() for what in step.reused if what in models],
+        skipped=len(run.skipped),
+        run=run.id,
+        report=str(store.path(run.report_key)),
+    )
+
+
+def _map50(contender: Contender | None) -> float | None:
+    return contender.metrics.map50 if contender and contender.metrics else None

@@ -1,0 +1,163 @@
+"""The real pipeline, through the installed command, on a tiny model."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from relens.steps.gate import promote_candidate
+from relens.steps.run import load_run
+from relens.store.folder import Store
+from relens.store.registry import Camera
+
+
+@pytest.fixture(scope="module")
+def folder(scenes, tmp_path_factory):
+    """The scenes and the store, under a name that KFP, TorchX and a shell would each like to rewrite."""
+    folder = shutil.copytree(scenes.source.parent, tmp_path_factory.mktemp("run") / "python3 ${app_id} $$ 'é' <b>")
+    shutil.copy(folder / "source/source_0039.jpg", folder / "footage/<shared>.jpg")
+    # Six steps cannot learn fog, so the holdout is the source's last ten frames, which ingest takes out of the source.
+    coco = json.loads(scenes.source.read_text())
+    coco.update(images=coco["images"][30:], annotations=[one for one in coco["annotations"] if one["image_id"] > 30])
+    (folder / "holdout.json").write_text(json.dumps(coco))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def arguments(folder, tiny_settings):
+    def make(camera, *settings):
+        paths = ["--source", "source.json", "--footage", "footage", "--holdout", "holdout.json", "--preset", "cpu"]
+        return [
+            "adapt",
+            camera,
+            *paths,
+            *(f"--set={one}" for one in [*tiny_settings, "gate.min_map50=0.05", *settings]),
+        ]
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def first(relens, arguments, folder):
+    done = relens(*arguments("toll"), "--method", "source-only", "--json", cwd=folder)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+@pytest.fixture(scope="module")
+def store(first, folder):
+    return Store(folder / "relens-store")
+
+
+def test_a_new_camera_is_promoted_with_a_report(first):
+    outcome = json.loads(first.stdout)
+    assert (outcome["camera"], outcome["version"], outcome["promoted"]) == ("toll", 1, True)
+    assert outcome["trained"] == ["source model"]
+    assert 0 < outcome["tau"] < 1
+    assert outcome["map50"]["incumbent"] is None
+    assert "Kept 1 of the footage's frames out of training" in first.stderr
+    assert "Training the source model: done" in first.stderr
+    page = Path(outcome["report"]).read_text()
+    assert "Promoted version 1 of toll" in page
+    assert "&lt;shared&gt;.jpg" in page
+
+
+def test_pycocotools_gives_predict_the_map_of_the_gate(first, relens, folder):
+    relens("predict", "toll", "holdout.json", "--out", "found.json", "--min-score", "0.001", cwd=folder, check=True)
+    truth = COCO(folder / "holdout.json")
+    reference = COCOeval(truth, truth.loadRes(json.loads((folder / "found.json").read_text())["annotations"]), "bbox")
+    reference.evaluate(), reference.accumulate(), reference.summarize()
+    ours = relens("evaluate", "--truth", "holdout.json", "--detections", "found.json", "--json", cwd=folder)
+    gated = json.loads(first.stdout)["map50"]["candidate"]
+    assert gated > 0.1
+    assert gated == pytest.approx(reference.stats[1], abs=1e-6) == json.loads(ours.stdout)["map50"]
+
+
+def test_the_same_command_again_trains_nothing(first, relens, arguments, folder, store):
+    again = relens(*arguments("toll"), "--method", "source-only", cwd=folder)
+    assert again.returncode == 0
+    assert "Nothing is new" in again.stdout
+    assert "trained nothing" in again.stdout
+    assert len(Camera(store, "toll").service().history) == 1
+
+
+def test_a_gate_that_cannot_be_met_leaves_the_served_model(relens, arguments, folder, store):
+    refused = relens(*arguments("toll", "gate.min_map50=0.999", "train.processes=2"), "--json", cwd=folder)
+    outcome = json.loads(refused.stdout)
+    assert (refused.returncode, outcome["promoted"], outcome["version"]) == (3, False, 2)
+    assert (outcome["trained"], outcome["reused"]) == (["adapted model"], ["source model"])
+    assert outcome["frozen_layers"] == max(1, int(outcome["tau"] * outcome["layers"])) - 1
+    assert "under the floor of 99.9" in outcome["reasons"][0]
+    assert "The gate refused" in Path(outcome["report"]).read_text()
+
+    promote_candidate(str(store.root), outcome["run"])  # As if the graph had taken the wrong branch.
+    assert not load_run(store, outcome["run"]).promoted
+    assert relens("models", "promote", "toll", cwd=folder).returncode == 3
+    listed = json.loads(relens("models", "list", "toll", "--json", cwd=folder).stdout)
+    assert listed["served"] == 1
+    assert [version["verdict"]["outcome"] for version in listed["versions"]] == ["passed", "refused"]
+
+
+def test_a_second_camera_reuses_the_source_model_and_calls_the_labeller(relens, arguments, folder, store):
+    settings = "labeller={model: facebook/detr-resnet-50, size: 256, source_frames: 3}", "gate.min_map50=1"
+    second = relens(*arguments("second", *settings), "--json", cwd=folder)
+    outcome = json.loads(second.stdout)
+    assert (outcome["trained"], outcome["reused"]) == (["adapted model"], ["source model"])
+    assert load_run(store, outcome["run"]).labels is not None
+    assert len(list(store.path("cache/labels").glob("*/*"))) == 12 + 3
+
+    assert relens("models", "promote", "second", "--force", cwd=folder).returncode == 0
+    relens("models", "export", "second", cwd=folder, check=True)
+    assert (folder / "second-v1.onnx").read_bytes() == store.blob(Camera(store, "second").version().checksum)
+
+
+def test_score_is_higher_for_the_source_itself_than_for_fog(relens, folder, tiny_settings, store):
+    coco = json.loads((folder / "source.json").read_text())
+    coco.update(images=coco["images"][:30], annotations=[one for one in coco["annotations"] if one["image_id"] <= 30])
+    (folder / "rest.json").write_text(json.dumps(coco))
+    command = [
+        "score",
+        "--source",
+        "rest.json",
+        "--json",
+        "--preset",
+        "cpu",
+        *(f"--set={one}" for one in tiny_settings),
+    ]
+    same, fog = (relens(*command, "--footage", footage, cwd=folder) for footage in ("source", "holdout"))
+    assert "Training" not in same.stderr
+    assert json.loads(same.stdout)["tau"] > json.loads(fog.stdout)["tau"]
+    assert json.loads(same.stdout).keys() == {"tau", "first_trained_layer", "layers", "per_class"}
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_no_process_outlives_the_command(arguments, folder, tmp_path, ending):
+    command = [Path(sys.executable).with_name("relens"), *arguments("toll", "source.steps=100000"), "--store", tmp_path]
+    with subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as driver:
+        deadline, children = time.monotonic() + 90, []
+        while time.monotonic() < deadline and not any(
+            "relens_components.worker" in command_line(one) for one in children
+        ):
+            time.sleep(0.2)
+            children = psutil.Process(driver.pid).children(recursive=True)
+        driver.send_signal(ending)
+    assert time.monotonic() < deadline
+    deadline = time.monotonic() + 20
+    while any(map(command_line, children)) and time.monotonic() < deadline:
+        time.sleep(0.2)
+    assert not any(map(command_line, children))
+
+
+def command_line(process):
+    try:
+        return process.cmdline()
+    except psutil.NoSuchProcess:
+        return []

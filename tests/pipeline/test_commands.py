@@ -1,0 +1,64 @@
+import itertools
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"--source": "absent.json"}, "'absent.json' does not exist"),
+        ({"--footage": "empty"}, "empty is empty"),
+        ({"--footage": "junk"}, "no readable image"),
+        ({"--source": "junk"}, "has no labels"),
+        ({"--set": "train.stepz=3"}, "Unknown config key 'train.stepz'"),
+        ({"--method": "magic"}, "method"),
+        ({"camera": "../x"}, "camera name '../x'"),
+    ],
+)
+def test_bad_input_gets_one_sentence_before_any_training(relens, scenes, tmp_path, changes, cause):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "junk").mkdir()
+    (tmp_path / "junk/frame.jpg").write_text("not a picture")
+    options = {"camera": "toll", "--source": scenes.source, "--footage": scenes.footage} | changes
+    done = relens("adapt", options.pop("camera"), *(f"{key}={value}" for key, value in options.items()), cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert len(done.stderr.splitlines()) == 1
+    assert cause in done.stderr
+    assert not (tmp_path / "relens-store/cache").exists()
+
+
+def test_the_compiled_pipeline_installs_nothing_and_leaves_reuse_to_the_steps(relens, tmp_path):
+    relens("compile", "--image", "example/relens:1", cwd=tmp_path, check=True)
+    text = (tmp_path / "pipeline.yaml").read_text()
+    pipeline = next(yaml.safe_load_all(text))
+    tasks = pipeline["root"]["dag"]["tasks"]
+    order = ["ingest", "source-model", "score", "label", "train", "export", "evaluate", "gate"]
+    assert all(before in tasks[after]["dependentTasks"] for before, after in itertools.pairwise(order))
+    assert {one["container"]["image"] for one in pipeline["deploymentSpec"]["executors"].values()} == {
+        "example/relens:1"
+    }
+    assert "pip install" not in text
+    assert "enableCache: true" not in text
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, relens_pipeline.cli; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "typer" in loaded
+    assert not loaded & {"torch", "numpy", "pydantic", "kfp", "rich"}
+
+
+def test_the_demo_shows_a_gain_without_triton(relens, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['triton'] = None\n")
+    done = relens("demo", "--json", cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    assert done.returncode == 0, done.stderr
+    outcome = json.loads(done.stdout)
+    assert outcome["promoted"] and outcome["scenes"] == "generated"
+    assert outcome["map50"]["candidate"] > outcome["map50"]["source_only"] + 0.05
+    assert outcome["detections"] > 0
+    assert (tmp_path / outcome["picture"]).exists()

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+import torch
+import transformers
+from PIL import Image
+from torchvision.ops import box_convert
+
+from relens.data.labels import Labels, dump_labels, load_labels
+from relens.data.pictures import fit
+from relens.methods.fusion import fuse, match_classes
+from relens.models import labeller
+
+BOX, ELSEWHERE = [10, 10, 50, 40], [100, 10, 150, 40]
+
+
+def labels(*rows, classes=2):
+    values = np.array([[*box, *scores] for box, scores in rows], dtype=np.float32).reshape(-1, 4 + classes)
+    return Labels(values[:, :4], values[:, 4:])
+
+
+def test_labels_survive_storage():
+    frames = [labels(), labels((BOX, [0.5, 0.25]), (ELSEWHERE, [0, 1])), labels()]
+    np.testing.assert_equal(load_labels(dump_labels(frames)), frames)
+
+
+def test_classes_match_by_name_or_by_where_their_boxes_land():
+    found = [labels((BOX, [0, 0.9, 0]), (ELSEWHERE, [0, 0, 0.9]), classes=3)] * 6
+    truth = [labels((BOX, [1, 0]))] * 5 + [labels()]
+    matches = match_classes(["car", "motorcycle", "person"], ["motorbike", "Car"], found, truth)
+    assert matches.tolist() == [[0, 1], [1, 0], [0, 0]]
+
+
+def test_agreement_outranks_either_opinion_alone():
+    both = fuse(labels((BOX, [0.9, 0]), (ELSEWHERE, [0.9, 0])), labels(([12, 10, 52, 40], [0.8, 0])), np.eye(2))
+    assert len(both.xyxy) == 2
+    assert both.scores[0, 0] > both.scores[1, 0]
+    assert 10 < both.xyxy[0, 0] < 11
+    assert len(fuse(labels(), labels(), np.eye(2)).xyxy) == 0
+
+
+def test_a_class_that_the_labeller_lacks_is_not_voted_away():
+    fused = fuse(labels((BOX, [0.99]), classes=1), labels((BOX, [0.1, 0.5]), (ELSEWHERE, [0, 0.5])), np.array([[1, 0]]))
+    assert fused.scores.argmax(1).tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(("bf16", "pixels"), [(False, 0.05), (True, 6)])
+def test_the_labeller_gives_the_boxes_of_detr_as_it_comes(scenes, monkeypatch, bf16, pixels):
+    monkeypatch.setattr(labeller, "has_bf16", lambda device: bf16)
+    name, image = "facebook/detr-resnet-50", Image.open(scenes.source.parent / "source/source_0001.jpg")
+    picture = fit(image, 384)
+    stock = transformers.DetrForObjectDetection.from_pretrained(name)
+    with torch.no_grad():
+        output = stock(**transformers.DetrImageProcessor(do_resize=False)(picture.image, return_tensors="pt"))
+    scores = output.logits[0].softmax(-1)[:, :-1]
+    query, label = divmod(int(scores.argmax()), scores.shape[1])
+    expected = box_convert(output.pred_boxes[0, query], "cxcywh", "xyxy").clamp(0, 1).numpy() * (image.size * 2)
+    ours = labeller.Labeller(name).label(picture)
+    nearest = np.abs(ours.xyxy - expected).max(1).argmin()
+    assert ours.xyxy[nearest] == pytest.approx(expected, abs=pixels)
+    assert ours.scores[nearest].argmax() == label
