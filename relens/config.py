@@ -129,7 +129,7 @@ class Config(Section):
     data: DataConfig = DataConfig()
     model: ModelConfig = ModelConfig()
     source: Schedule = Schedule(steps=1500)
-    train: AdaptSchedule = AdaptSchedule(steps=800)
+    train: AdaptSchedule = AdaptSchedule(steps=1000)
     labeller: LabellerConfig = LabellerConfig()
     dab: DabConfig = DabConfig()
     dagtl: DagtlConfig = DagtlConfig()

@@ -34,7 +34,7 @@ def training_app(store: str, job: str, processes: int, rendezvous: Path) -> spec
         name=_ROLE,
         image="",
         entrypoint=sys.executable,
-        args=["-P", "-m", "relens_components.worker", *arguments],
+        args=["-P", "-m", "relens_components.worker", *arguments, str(os.getpid())],
         env=environment,
         num_replicas=processes,
     )

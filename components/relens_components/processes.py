@@ -9,9 +9,11 @@ ALLOCATOR = {"GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.trim_thresh
 """By default glibc hands each large tensor back to the kernel, and the next step faults its pages in again."""
 
 
-def die_with_parent() -> None:
-    """End this process's group when its parent has gone, even by SIGKILL. Call it only in the leader of a group."""
-    parent = os.getppid()
+def die_with_parent(parent: int) -> None:
+    """End this process's group when `parent` has gone, even by SIGKILL. Call it only in the leader of a group.
+
+    The parent passes its own id, because it may be gone before this process can ask.
+    """
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -15,7 +15,6 @@ from relens_components.processes import die_with_parent
 
 @record
 def main(location: str, job: str, rank: int, ranks: int, rendezvous: Path) -> None:
-    die_with_parent()
     store = Store(location)
     if torch.cuda.is_available():
         torch.cuda.set_device(rank)
@@ -28,4 +27,6 @@ def main(location: str, job: str, rank: int, ranks: int, rendezvous: Path) -> No
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4]), Path(sys.argv[5]))
+    location, job, rank, ranks, rendezvous, launcher = sys.argv[1:]
+    die_with_parent(int(launcher))
+    main(location, job, int(rank), int(ranks), Path(rendezvous))

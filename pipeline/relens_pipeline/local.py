@@ -19,7 +19,7 @@ def run_locally(parameters: dict[str, Any], log: Path) -> bool:
     log.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="relens-run-") as folder, log.open("wb") as output:
         process = subprocess.Popen(
-            [sys.executable, "-m", __name__, json.dumps(parameters)],
+            [sys.executable, "-m", __name__, json.dumps(parameters), str(os.getpid())],
             cwd=folder,
             env=os.environ | {"TMPDIR": folder, "PYTHONUTF8": "1"},
             stdin=subprocess.DEVNULL,
@@ -36,7 +36,6 @@ def run_locally(parameters: dict[str, Any], log: Path) -> bool:
 
 
 def _main(parameters: dict[str, Any]) -> None:
-    die_with_parent()
     from kfp import local
 
     from relens_pipeline.graph import build_pipeline
@@ -55,4 +54,5 @@ def _main(parameters: dict[str, Any]) -> None:
 
 
 if __name__ == "__main__":
+    die_with_parent(int(sys.argv[2]))
     _main(json.loads(sys.argv[1]))

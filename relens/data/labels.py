@@ -12,7 +12,7 @@ class Labels(NamedTuple):
     """One frame's boxes, in its own pixels."""
 
     xyxy: np.ndarray  # [boxes, 4]
-    scores: np.ndarray  # [boxes, classes]: how sure each class is. One-hot for true labels, and all zero for a crowd.
+    scores: np.ndarray  # [boxes, classes]: each class's share. All zero for a crowd or a doubtful box.
 
 
 def true_labels(snapshot: Snapshot, classes: list[str] | None = None) -> list[Labels]:

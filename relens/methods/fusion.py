@@ -7,7 +7,7 @@ from relens.inference.suppression import pairwise_iou, suppress
 
 _LABELLER_SHARE = 0.65
 _SAME_VEHICLE = 0.55  # IoU
-_LEAST_FUSED = 0.25
+_LEAST_LABELLED, _LEAST_DOUBTFUL = 0.4, 0.2  # A vote between these makes a box neither an object nor background.
 _SURE, _LEAST_MATCHES, _LEAST_PRECISION = 0.7, 5, 0.4
 
 
@@ -31,7 +31,7 @@ def match_classes(theirs: list[str], ours: list[str], found: list[Labels], truth
 
 
 def fuse(labeller: Labels, source: Labels, matches: np.ndarray) -> Labels:
-    """One frame's boxes, each with a weighted vote on its class. `matches` is from `match_classes`."""
+    """One frame's boxes, with class shares that sum to 1, or to 0 if in doubt. `matches` is from `match_classes`."""
     # DETR is overconfident, and squaring its scores brings them nearer to how often it is right.
     scores = labeller.scores @ matches
     labeller = _distinct(sure_labels(Labels(labeller.xyxy, scores * scores.sum(1, keepdims=True)), 0.02))
@@ -53,7 +53,9 @@ def fuse(labeller: Labels, source: Labels, matches: np.ndarray) -> Labels:
 
     weights, scores = members * strength, theirs + ours
     boxes = weights @ xyxy / np.maximum(weights.sum(1, keepdims=True), 1e-9)
-    return sure_labels(Labels(boxes, scores / np.maximum(scores.sum(1, keepdims=True), 1)), _LEAST_FUSED)
+    boxes, scores = sure_labels(Labels(boxes, scores), _LEAST_DOUBTFUL)
+    shares = scores**2 / (scores**2).sum(1, keepdims=True)
+    return Labels(boxes, shares * (scores.max(1, keepdims=True) >= _LEAST_LABELLED))
 
 
 def _distinct(labels: Labels) -> Labels:

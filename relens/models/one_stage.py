@@ -57,14 +57,14 @@ class OneStageDetector(nn.Module):
         name = config.backbone.removeprefix("timm/")
         if not timm.is_model(name):
             raise InputError(f"timm has no backbone {name!r}.")
-        self.backbone: Any = timm.create_model(
+        backbone: Any = timm.create_model(
             name,
             features_only=True,
             out_indices=(-3, -2, -1),
             pretrained=backbone_weights is not None,
             pretrained_cfg_overlay={"file": str(backbone_weights)} if backbone_weights else None,
         )
-        levels, settings = self.backbone.feature_info, self.backbone.pretrained_cfg
+        self.backbone, levels, settings = backbone, backbone.feature_info, backbone.pretrained_cfg
         if tuple(levels.reduction()) != _STRIDES:
             raise InputError(f"The backbone {name!r} does not end in maps at strides 8, 16 and 32.")
         self.register_buffer("mean", torch.tensor(settings["mean"]) * 255)

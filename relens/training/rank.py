@@ -51,10 +51,12 @@ def train(store: Store, job: Job, rank: int = 0, ranks: int = 1) -> None:
     method, batches = prepare(store, job, rank, ranks)
     steps = Trainer(method, job.schedule, best_device(rank)).run(batches)
     task = f"Adapting ({job.config.method})" if job.start else "Training the source model"
-    history = list(track(steps, task, len(batches)) if rank == 0 else steps)
+    totals: dict[str, torch.Tensor] = {}
+    stretch = torch.arange(len(batches)) * min(_LOSS_POINTS, len(batches)) // len(batches)
+    for number, terms in enumerate(track(steps, task, len(batches)) if rank == 0 else steps):
+        for name, loss in terms.items():
+            totals.setdefault(name, loss.new_zeros(int(stretch[-1]) + 1))[int(stretch[number])] += loss
     if rank == 0:
-        curves = {name: torch.stack([losses[name] for losses in history]) for name in history[0]}
-        points = min(_LOSS_POINTS, len(history))
-        losses = {name: [part.mean().item() for part in curve.tensor_split(points)] for name, curve in curves.items()}
+        losses = {name: (total.cpu() / stretch.bincount()).tolist() for name, total in totals.items()}
         trained = Trained(weights=store.put_blob(dump_detector(method.teacher)), losses=losses)
         store.write(job.result_key, trained.model_dump_json().encode())

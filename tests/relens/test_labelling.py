@@ -30,10 +30,11 @@ def test_classes_match_by_name_or_by_where_their_boxes_land():
     assert matches.tolist() == [[0, 1], [1, 0], [0, 0]]
 
 
-def test_agreement_outranks_either_opinion_alone():
-    both = fuse(labels((BOX, [0.9, 0]), (ELSEWHERE, [0.9, 0])), labels(([12, 10, 52, 40], [0.8, 0])), np.eye(2))
-    assert len(both.xyxy) == 2
-    assert both.scores[0, 0] > both.scores[1, 0]
+def test_agreement_makes_a_label_of_what_either_alone_leaves_in_doubt():
+    theirs = labels((BOX, [0.7, 0]), (ELSEWHERE, [0.7, 0]))
+    ours = labels(([12, 10, 52, 40], [0.8, 0]), ([0, 90, 9, 99], [0.3, 0]))
+    both = fuse(theirs, ours, np.eye(2))
+    assert both.scores.tolist() == [[1, 0], [0, 0]]
     assert 10 < both.xyxy[0, 0] < 11
     assert len(fuse(labels(), labels(), np.eye(2)).xyxy) == 0
 

@@ -106,7 +106,7 @@ def backward(
 ) -> None:
     count, columns = x.shape
     width = 32 if columns <= 32 else 128
-    rows = 2048 // width
+    rows = 1024 // width
     arguments = upstream, x, weights, grad_x, grad_weights, count, columns, *x.stride(), math.sqrt(2 * gamma)
     grid = (triton.cdiv(count, rows),)
     launch(moments_backward_kernel, grid, *arguments, TERMS=order + 1, ROWS=rows, WIDTH=width, num_warps=4)

@@ -157,7 +157,7 @@ def _tile(columns: int, widest: int) -> dict[str, int]:
 
 def forward(a: Tensor, b: Tensor, result: Tensor, saved: Tensor, softmax: bool, root: bool) -> None:
     count, columns = a.shape
-    tile = _tile(columns, _WIDTHS[-1])
+    tile = _tile(columns, _WIDTHS[-1] if columns <= _WIDTHS[-1] else _TILE)
     arguments = a, b, result, saved, count, columns, *a.stride(), *b.stride()
     grid = (triton.cdiv(count, tile["ROWS"]),)
     launch(js_forward_kernel, grid, *arguments, SOFTMAX=softmax, ROOT=root, WHOLE=columns <= tile["WIDTH"], **tile)

@@ -68,7 +68,7 @@ def pairwise_backward_kernel(
 
 def _plan(rows: int, columns: int) -> tuple[tuple[int], dict[str, int]]:
     side, depth = (64, 1) if rows * columns >= _LARGE_TILES * 64 * 64 else (16, 16)
-    return (triton.cdiv(rows, side) * triton.cdiv(columns, side),), {"SIDE": side, "DEPTH": depth, "num_warps": 4}
+    return (triton.cdiv(rows, side) * triton.cdiv(columns, side),), {"SIDE": side, "DEPTH": depth, "num_warps": 8}
 
 
 def forward(p: Tensor, q: Tensor, result: Tensor) -> None:

@@ -73,7 +73,8 @@ class _Display:
             return
         task = self._bars.tasks[self._tasks[name]]
         if done == total:
-            self._console.print(f"{name}: done in {timedelta(seconds=round(task.elapsed or 0))}")
+            if seconds := round(task.elapsed or 0):
+                self._console.print(f"{name}: done in {timedelta(seconds=seconds)}")
         elif time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES and task.time_remaining is not None:
             self._console.print(f"{name}: {done}/{total}, {timedelta(seconds=task.time_remaining)} left")
             self._last_line = time.monotonic()
