@@ -25,7 +25,9 @@ def family_bytes(process: psutil.Process) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the folder that holds street/, toll-day/ and the rest")
+    parser.add_argument(
+        "--data", type=Path, required=True, help="the folder that holds street/, toll-day/ and the rest"
+    )
     parser.add_argument("--source", default="street")
     parser.add_argument("--target", default="toll-day")
     parser.add_argument("--store", help="keep the store here; one that has the source model reuses it")

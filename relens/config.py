@@ -64,6 +64,8 @@ class Schedule(Section):
     """AdamW's peak learning rate."""
     processes: PositiveInt | None = None
     """DDP processes. Null means one for each GPU, or one on a CPU."""
+    compile: bool = False
+    """Run the objective through `torch.compile`, with CUDA graphs on a GPU. It needs a C++ compiler."""
 
     def crops(self) -> tuple[int, ...]:
         """The crops in a step from each domain, source first."""
@@ -134,6 +136,10 @@ class Config(Section):
     dab: DabConfig = DabConfig()
     dagtl: DagtlConfig = DagtlConfig()
     gate: GateConfig = GateConfig()
+
+    @property
+    def active_labeller(self) -> str | None:
+        return self.labeller.model if self.method == "auto" else None
 
 
 PRESETS: dict[str, dict[str, Any]] = {

@@ -16,7 +16,8 @@ def has_bf16(device: torch.device) -> bool:
     """Whether the device has bfloat16 instructions. Emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    # The second test follows ONEDNN_MAX_CPU_ISA, but alone it would accept emulation.
+    return torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:

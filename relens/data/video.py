@@ -1,19 +1,23 @@
 """Frames from video files. Frames are counted by packet, so odd timestamps cannot lose or repeat one."""
 
+from __future__ import annotations
+
 import contextlib
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import av
-from av.container import InputContainer
-from av.video.stream import VideoStream
 from PIL import Image
 
 from relens.data.pictures import check_pixels
 from relens.errors import InputError
+
+if TYPE_CHECKING:
+    import av
+    from av.container import InputContainer
+    from av.video.stream import VideoStream
 
 # A playlist under a video's name would otherwise make FFmpeg open whatever files and addresses it lists.
 _OPTIONS = {"format_whitelist": "mov,matroska,avi,mpegts,mpeg,h264,hevc", "protocol_whitelist": "file"}
@@ -112,6 +116,8 @@ def _is_before(time: int | None, other: int | None) -> bool:
 
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
+    import av  # Slow to load, and a folder of images has no need of it.
+
     try:
         with av.open(f"file:{path}", "r", container_options=_OPTIONS, metadata_errors="replace") as container:
             if not container.streams.video or container.streams.video[0].codec_context is None:

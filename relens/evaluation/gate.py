@@ -9,6 +9,8 @@ from relens.store.registry import Verdict
 
 class Contender(BaseModel):
     checksum: str
+    weights: str
+    """Two files with the same weights differ only in their thresholds, so neither need gain on the other."""
     metrics: Metrics | None = None
     """On the holdout, if there is one."""
 
@@ -33,7 +35,7 @@ def judge(contest: Contest, config: GateConfig) -> Verdict:
         reached = map50 >= config.min_map50
         floor = f"the floor of {points(config.min_map50)} (gate.min_map50)"
         checks.append((reached, f"Its mAP50 of {points(map50)} {'reaches' if reached else 'is under'} {floor}."))
-        if rival.metrics and rival.checksum != candidate.checksum:
+        if rival.metrics and rival.weights != candidate.weights:
             gain = map50 - rival.metrics.map50
             change = f"It {'gains' if gain >= 0 else 'loses'} {points(abs(gain))} points against {rival_name}"
             needed = f"a gain of {points(config.min_gain)} is needed (gate.min_gain)"

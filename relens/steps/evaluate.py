@@ -11,20 +11,20 @@ from relens.store.registry import Camera
 
 def evaluate_models(store: str, run_id: str) -> Contest:
     with Step("evaluate", store, run_id) as step:
-        run = step.run
+        run, source = step.run, earlier(step.run.source_model)
         served = Camera(step.store, run.request.camera).served()
         run.contest = Contest(
-            candidate=_contender(step, "candidate", earlier(run.candidate_onnx)),
-            incumbent=_contender(step, "served model", served.checksum) if served else None,
-            source_only=_contender(step, "source model", earlier(run.source_onnx)),
+            candidate=_contender(step, "candidate", earlier(run.candidate_onnx), (run.adapted or source).weights),
+            incumbent=_contender(step, "served model", served.checksum, served.weights) if served else None,
+            source_only=_contender(step, "source model", earlier(run.source_onnx), source.weights),
         )
         return run.contest
 
 
-def _contender(step: Step, name: str, checksum: str) -> Contender:
+def _contender(step: Step, name: str, checksum: str, weights: str) -> Contender:
     holdout = earlier(step.run.snapshots).holdout
     if holdout is None:
-        return Contender(checksum=checksum)
+        return Contender(checksum=checksum, weights=weights)
 
     def on_holdout() -> Metrics:
         detector, snapshot = Detector(step.store.blob(checksum)), Snapshot(step.store, holdout)
@@ -32,4 +32,5 @@ def _contender(step: Step, name: str, checksum: str) -> Contender:
         detections = [detector.detect(snapshot.picture(index, detector.card.size), MAP_MIN_SCORE) for index in frames]
         return measure([frame.boxes for frame in snapshot.frames], detections)
 
-    return Contender(checksum=checksum, metrics=step.once(f"{name}'s mAP", Metrics, (checksum, holdout), on_holdout))
+    metrics = step.once(f"{name}'s mAP", Metrics, (checksum, holdout), on_holdout)
+    return Contender(checksum=checksum, weights=weights, metrics=metrics)

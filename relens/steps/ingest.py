@@ -6,6 +6,7 @@ from relens.digests import code_version
 from relens.steps.run import Request, Run, new_run_id
 from relens.steps.step import Step
 from relens.store.folder import Store
+from relens.weights import labeller_classes
 
 
 def start_run(store: str, request: Request, run_id: str = "") -> str:
@@ -17,4 +18,6 @@ def start_run(store: str, request: Request, run_id: str = "") -> str:
         )
         step.run.snapshots = snapshots
         step.run.classes = Snapshot(step.store, snapshots.source).classes
+        if request.camera and step.config.active_labeller:
+            labeller_classes(step.config.active_labeller)  # A wrong name is refused now, and not after training.
     return run.id

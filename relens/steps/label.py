@@ -1,18 +1,16 @@
 """Label the footage with the pretrained labeller and the source model. No frame is shown to the labeller twice."""
 
 import functools
-import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from relens.data.labels import Labels, dump_labels, load_labels, true_labels
 from relens.data.snapshot import Snapshot
 from relens.digests import file_digest, key_of
-from relens.errors import InputError
 from relens.methods.fusion import fuse, match_classes
 from relens.progress import note, track
 from relens.steps.step import Step, earlier
-from relens.weights import hub_file
+from relens.weights import hub_file, labeller_classes
 
 if TYPE_CHECKING:
     from relens.models.labeller import Labeller
@@ -21,9 +19,9 @@ if TYPE_CHECKING:
 def label_footage(store: str, run_id: str) -> None:
     with Step("label", store, run_id) as step:
         config = step.config
-        if config.method != "auto" or config.labeller.model is None:
+        if config.active_labeller is None:
             return
-        labeller, snapshots = _RememberingLabeller(step, config.labeller.model), earlier(step.run.snapshots)
+        labeller, snapshots = _RememberingLabeller(step, config.active_labeller), earlier(step.run.snapshots)
         inputs = "labels", labeller.key, config.labeller, snapshots.source, snapshots.footage, step.run.source_boxes
         step.run.labels = step.once("labels", str, inputs, lambda: _labels(step, labeller)) or None
 
@@ -47,13 +45,6 @@ class _RememberingLabeller:
             for index in track(new, task, len(new)):
                 self._store.write(keys[index], dump_labels([model.label(snapshot.picture(index, self._size))]))
         return [load_labels(earlier(self._store.read(key)))[0] for key in keys.values()]
-
-
-def labeller_classes(name: str) -> list[str]:
-    settings = json.loads(hub_file(name, "config.json").read_bytes())
-    if settings.get("model_type") != "detr":
-        raise InputError(f"The labeller {name!r} is not a DETR detector.")
-    return [settings["id2label"][str(number)] for number in range(len(settings["id2label"]))]
 
 
 def _labels(step: Step, labeller: _RememberingLabeller) -> str:

@@ -11,6 +11,8 @@ from relens.models.records import Targets
 from relens.training.appearance import change_appearance, draw_appearance
 from relens.training.crops import Crops
 
+_BOX_MULTIPLE = 16  # Boxes are padded to few distinct counts, because each shape is a CUDA graph of its own.
+
 
 class Batch(NamedTuple):
     """Source crops first, then the new camera's."""
@@ -63,6 +65,7 @@ class Batches(Dataset[Batch]):
             labels.append(boxes)
             changes.append(draw_appearance(random))
         most = max(1, *(len(boxes.xyxy) for boxes in labels))
+        most += -most % _BOX_MULTIPLE
         xyxy = np.zeros((len(labels), most, 4), dtype=np.float32)
         scores = np.zeros((len(labels), most, labels[0].scores.shape[1]), dtype=np.float32)
         for row, boxes in enumerate(labels):

@@ -5,11 +5,14 @@ Most of a traffic frame is sky and verge, so crops that seek out vehicles teach 
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 from PIL import Image
+from torch.utils.data import get_worker_info
 
 from relens.data.labels import Labels
+from relens.data.pictures import Picture
 from relens.data.snapshot import Snapshot
 from relens.inference.preprocessing import PADDING
 
@@ -23,13 +26,19 @@ class Crops:
 
     def __init__(self, snapshot: Snapshot, labels: list[Labels], long_side: int, side: int, zoom: float) -> None:
         self._labels, self._side, self._zoom = labels, side, zoom
-        cached = _CACHE_BYTES // (3 * long_side**2)
-        self._picture = functools.lru_cache(cached)(functools.partial(snapshot.picture, long_side=long_side))
+        self._snapshot, self._long_side = snapshot, long_side
         scores = np.concatenate([frame.scores for frame in labels])
         self._boxes = [(index, box) for index, frame in enumerate(labels) for box in range(len(frame.xyxy))]
         self.labelled = bool(scores.any())
         # A class that is a hundred times rarer is sought a tenth as often.
         self._odds = np.cumsum(scores @ np.maximum(scores.sum(0), 1) ** -0.5, dtype=np.float64)
+
+    @functools.cached_property
+    def _picture(self) -> Callable[[int], Picture]:
+        """Decodes and scales a frame once, as far as the cache goes. A loader's workers divide its size among them."""
+        worker = get_worker_info()
+        frames = _CACHE_BYTES // (3 * self._long_side**2 * (worker.num_workers if worker else 1))
+        return functools.lru_cache(frames)(functools.partial(self._snapshot.picture, long_side=self._long_side))
 
     def draw(self, random: np.random.Generator) -> tuple[np.ndarray, Labels]:
         """A crop as [side, side, 3] bytes, with its boxes."""

@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -25,11 +26,15 @@ _STEPS_BETWEEN_CHECKS = 20
 class Trainer:
     def __init__(self, method: Method, schedule: Schedule, device: torch.device) -> None:
         self._schedule, self._device = schedule, device
-        self._objective: nn.Module = placed(method, device)
+        self._objective: Callable[[Batch], dict[str, Tensor]] = placed(method, device)
         if dist.is_initialized():
             self._objective = nn.parallel.DistributedDataParallel(
                 method, broadcast_buffers=False, gradient_as_bucket_view=True
             )
+        if schedule.compile:
+            self._objective = torch.compile(self._objective, mode="reduce-overhead" if device.type == "cuda" else None)
+        if device.type == "cuda":
+            torch.backends.cudnn.benchmark = True  # Every step has the same shapes.
         self._weights = [weight for weight in method.parameters() if weight.requires_grad]
         groups = [
             {"params": [weight for weight in self._weights if weight.ndim > 1], "weight_decay": _WEIGHT_DECAY},
@@ -40,12 +45,7 @@ class Trainer:
 
     def run(self, batches: Batches) -> Iterator[dict[str, Tensor]]:
         """Take every step, and yield each one's losses."""
-        on_gpu = self._device.type == "cuda"
-        # On a CPU the cores are better spent on the model. Workers are forked, so they share the frames' memory map.
-        workers = min(12, (os.cpu_count() or 1) // torch.cuda.device_count()) if on_gpu else 0
-        context = "fork" if workers else None
-        loader = DataLoader(batches, None, num_workers=workers, pin_memory=on_gpu, multiprocessing_context=context)
-        for number, batch in enumerate(loader):
+        for number, batch in enumerate(DataLoader(batches, None, **loader_options(self._device))):
             losses = self.step(batch.to(self._device), number)
             if number % _STEPS_BETWEEN_CHECKS == 0 or number == len(batches) - 1:  # Looking makes a GPU wait.
                 _check_finite(losses, number)
@@ -56,15 +56,22 @@ class Trainer:
         rate = self._schedule.learning_rate * min(1, done / _WARM_UP) * (0.51 + 0.49 * math.cos(math.pi * done))
         for group in self._optimiser.param_groups:
             group["lr"] = rate
+        self._optimiser.zero_grad()
         with mixed_precision(self._device):
             losses = self._objective(batch)
-        self._optimiser.zero_grad()
         torch.stack(list(losses.values())).sum().backward()
         nn.utils.clip_grad_norm_(self._weights, _MAX_GRADIENT_NORM, foreach=True)
         self._optimiser.step()
         memory = _TEACHER_MEMORY * self._schedule.steps
         torch._foreach_lerp_(self._teacher, self._student, 1 / max(1.0, memory))
         return {name: loss.detach() for name, loss in losses.items()}
+
+
+def loader_options(device: torch.device) -> dict[str, Any]:
+    if device.type != "cuda":
+        return {}  # The cores are better spent on the model.
+    workers = max(1, min(12, (os.cpu_count() or 1) // torch.cuda.device_count() - 1))
+    return {"num_workers": workers, "pin_memory": True, "multiprocessing_context": "fork"}  # Forks share the labels.
 
 
 def _check_finite(losses: dict[str, Tensor], number: int) -> None:

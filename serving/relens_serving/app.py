@@ -14,6 +14,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from relens.data.pictures import decode
 from relens.errors import InputError, NotFoundError, RelensError, TooLargeError
@@ -119,6 +120,8 @@ def create_app(store: Store, api_key: str | None = None) -> FastAPI:
             status, message, headers = error.status_code, error.detail, error.headers
         elif isinstance(error, RequestValidationError):
             status, message = 400, f"{error.errors()[0]['loc'][-1]}: {error.errors()[0]['msg']}"
+        elif isinstance(error, ClientDisconnect):
+            status, message = 400, "the upload was cut off"
         elif isinstance(error, InputError):
             status, message = _STATUS[type(error)], str(error)
         else:
@@ -127,6 +130,6 @@ def create_app(store: Store, api_key: str | None = None) -> FastAPI:
         count(request, status)
         return JSONResponse({"error": message}, status, headers)
 
-    for kind in HTTPException, RequestValidationError, RelensError, Exception:
+    for kind in HTTPException, RequestValidationError, ClientDisconnect, RelensError, Exception:
         app.add_exception_handler(kind, problem)
     return app

@@ -16,6 +16,7 @@ import yaml
         ({"--footage": "junk"}, "no readable image"),
         ({"--source": "junk"}, "has no labels"),
         ({"--set": "train.stepz=3"}, "Unknown config key 'train.stepz'"),
+        ({"--set": "labeller.model=timm/resnet18.a1_in1k"}, "not a DETR detector"),
         ({"--method": "magic"}, "method"),
         ({"camera": "../x"}, "camera name '../x'"),
     ],

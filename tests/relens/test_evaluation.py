@@ -61,7 +61,8 @@ def test_no_detections_score_zero_and_no_scores_are_an_error(files):
 
 
 def contender(name, map50):
-    return Contender(checksum=name, metrics=map50 and Metrics(map=0, map50=map50, map75=0, per_class={}))
+    metrics = map50 and Metrics(map=0, map50=map50, map75=0, per_class={})
+    return Contender(checksum=name, weights=name.split()[0], metrics=metrics)
 
 
 @pytest.mark.parametrize(
@@ -74,6 +75,7 @@ def contender(name, map50):
         (("new", 0.25), ("old", 0.1), "refused", "under the floor of 30.0"),
         (("source", 0.4), None, "passed", "reaches the floor"),
         (("old", 0.6), ("old", 0.6), "unchanged", "Nothing is new"),
+        (("old with other thresholds", 0.6), ("old", 0.6), "passed", "reaches the floor"),
         (("old", 0.25), ("old", 0.25), "refused", "under the floor"),
     ],
 )

@@ -100,6 +100,15 @@ def test_training_calls_the_fused_operators_both_ways(store, make_job, monkeypat
     assert all(spy.called for spy in spies)
 
 
+@pytest.mark.parametrize("method", ["dab", "auto"])
+def test_an_objective_is_one_graph_that_never_waits_for_the_host(store, make_job, method):
+    objective, batches = prepare(store, make_job(method, "dab.teacher_score=0.001"))
+    compiled = torch.compile(objective, fullgraph=True, backend="eager")
+    torch.testing.assert_close(compiled(batches[0]), objective(batches[0]))
+    # A tensor on the meta device has no values, so any look at one fails.
+    sum(objective.to("meta")(batches[0].to("meta")).values()).backward()
+
+
 def test_the_projection_widens_the_gap_that_the_encoder_closes(store, make_job):
     objective, batches = prepare(store, make_job("dab"))
     encoder = objective.student.heads[0].class_tower[0].weight
