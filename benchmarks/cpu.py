@@ -20,7 +20,7 @@ from pathlib import Path
 
 from relens_components.processes import ALLOCATOR
 
-ROUNDS, WARM_UP, STEPS = 3, 10, 20
+ROUNDS, WARM_UP, STEPS = 3, 20, 20
 PAIRS = (512, 1024)
 
 
@@ -61,7 +61,7 @@ def contend(name: str, source: Path, folder: Path) -> dict[str, float]:
     if who == "ultralytics":
         from ultralytics_loop import ultralytics_rate
 
-        return ultralytics_rate(source, folder, WARM_UP, STEPS, tuned=what == "bf16")
+        return ultralytics_rate(source, folder, WARM_UP, STEPS)
     return pairs_cost(who) if what == "pairs" else loop_rate(who, what, source, folder)
 
 
@@ -117,10 +117,9 @@ def main() -> None:
         ours, theirs = side_by_side(options.source, "relens:train", "plain:train")
         compare("adaptation step against a plain fp32 loop", ours["rate"], theirs["rate"], "images/s")
     if "supervised" in options.only and importlib.util.find_spec("ultralytics"):
-        ours, *rivals = side_by_side(options.source, "relens:source", "ultralytics:default", "ultralytics:bf16")
-        for how, theirs in zip(["its defaults", "amp=bf16 cache=ram"], rivals, strict=True):
-            what = f"supervised training ({ours['gflops']:.1f} GFLOPs) against YOLOv8s ({theirs['gflops']:.1f}), {how}"
-            compare(what, ours["rate"], theirs["rate"], "images/s")
+        ours, theirs = side_by_side(options.source, "relens:source", "ultralytics")
+        what = f"supervised training ({ours['gflops']:.1f} GFLOPs) against Ultralytics ({theirs['gflops']:.1f})"
+        compare(what, ours["rate"], theirs["rate"], "images/s")
     elif "supervised" in options.only:
         print("| supervised training | not measured: Ultralytics is not installed | | |")
     if "pairs" in options.only:

@@ -11,7 +11,7 @@ from relens.config import load_config
 from relens.data.listing import list_labelled
 
 MODEL = "yolov8s.yaml"  # The size nearest to relens's detector in FLOPs.
-FRAMES = 640
+FRAMES = 1000
 
 
 class Measured(Exception):
@@ -37,8 +37,8 @@ def write_data_set(source: Path, folder: Path) -> Path:
     return folder / "data.yaml"
 
 
-def ultralytics_rate(source: Path, folder: Path, warm_up: int, steps: int, tuned: bool) -> dict[str, float]:
-    """With `tuned`, it gets bf16 and its RAM cache. Either way it gets every core, though it would leave one idle."""
+def ultralytics_rate(source: Path, folder: Path, warm_up: int, steps: int) -> dict[str, float]:
+    """It gets its RAM cache, and every core although it would leave one idle. It refuses bf16 on a CPU."""
     (folder / "Ultralytics").mkdir(exist_ok=True)
     (folder / "Ultralytics/Arial.ttf").touch()  # Or it downloads one.
     os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_CONFIG_DIR=str(folder))
@@ -54,10 +54,9 @@ def ultralytics_rate(source: Path, folder: Path, warm_up: int, steps: int, tuned
             raise Measured
 
     model.add_callback("on_train_batch_end", after_batch)
-    options = {"amp": "bf16", "cache": "ram"} if tuned else {}
-    options |= {"imgsz": schedule.crop, "batch": schedule.batch, "device": "cpu", "plots": False, "project": folder}
+    options = {"imgsz": schedule.crop, "batch": schedule.batch, "device": "cpu", "plots": False, "project": folder}
     try:
-        model.train(data=write_data_set(source, folder / "yolo"), **options)
+        model.train(data=write_data_set(source, folder / "yolo"), cache="ram", **options)
     except Measured:
         rate = steps * schedule.batch / (times[-1] - times[warm_up - 1])
         return {"rate": rate, "gflops": get_flops(model.trainer.model, schedule.crop)}

@@ -1,5 +1,6 @@
 """Each step's batch. It depends only on the seed and the step, however many processes share it."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from relens.data.labels import Labels
 from relens.models.records import Targets
 from relens.training.appearance import change_appearance, draw_appearance
 from relens.training.crops import Crops
@@ -57,13 +59,12 @@ class Batches(Dataset[Batch]):
         return self._steps
 
     def __getitem__(self, step: int) -> Batch:
-        images, labels, changes = [], [], []
-        for crops, domain, slot in self._slots:
+        def draw(crops: Crops, domain: int, slot: int) -> tuple[np.ndarray, Labels, np.ndarray]:
             random = np.random.default_rng([self._seed, step, domain + 1, slot])
-            image, boxes = crops.draw(random)
-            images.append(image)
-            labels.append(boxes)
-            changes.append(draw_appearance(random))
+            return *crops.draw(random), draw_appearance(random)
+
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:  # Pillow decodes and resizes outside the GIL.
+            images, labels, changes = zip(*pool.map(draw, *zip(*self._slots, strict=True)), strict=True)
         most = max(1, *(len(boxes.xyxy) for boxes in labels))
         most += -most % _BOX_MULTIPLE
         xyxy = np.zeros((len(labels), most, 4), dtype=np.float32)
