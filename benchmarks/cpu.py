@@ -2,7 +2,8 @@
 
     python benchmarks/cpu.py --source LABELS.json [--only step supervised pairs overhead]
 
-Ultralytics is measured if it is installed. ONEDNN_MAX_CPU_ISA=AVX2 stands in for a CPU without bf16.
+Ultralytics is measured if it is installed. To stand in for a CPU without bf16, set
+ONEDNN_MAX_CPU_ISA=AVX2 ATEN_CPU_CAPABILITY=avx2.
 """
 
 import argparse

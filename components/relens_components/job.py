@@ -1,6 +1,7 @@
 """Training as a TorchX job: its description, and running it on this machine."""
 
 import json
+import logging
 import os
 import sys
 import tempfile
@@ -56,7 +57,7 @@ def launch(store: Store, job: Job) -> None:
             time.sleep(0.1)
         runner.cancel(handle)
         for log in sorted(Path(folder).rglob("stderr.log")):
-            sys.stderr.write(log.read_text(errors="replace"))
+            logging.getLogger("relens").info("%s", log.read_text(errors="replace"))
     if status is None or status.state != specs.AppState.SUCCEEDED:
         kind, _, message = ((status and _error(status)) or "").partition(": ")
         if kind in (InputError.__name__, RelensError.__name__):

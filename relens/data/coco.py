@@ -38,7 +38,7 @@ class _Annotation(_Record):
 
 class _Category(_Record):
     id: int
-    name: str
+    name: str = Field(pattern=r"\S")
 
 
 class _Coco(_Record):

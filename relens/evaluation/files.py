@@ -28,6 +28,8 @@ def evaluate(truth: str | Path, detections: str | Path) -> Metrics:
     for skipped in true.skipped + found.skipped:
         note(f"Set aside in {skipped.path}: {skipped.reason}.")
 
+    # The COCO tools break ties in score by image id.
+    true.entries.sort(key=lambda entry: entry.stated_id if isinstance(entry.stated_id, int) else 0)
     index = NameIndex([entry.name for entry in true.entries])
     matched: dict[int, tuple[Box, ...]] = {}
     for entry in found.entries:

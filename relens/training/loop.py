@@ -12,8 +12,9 @@ from torch.utils.data import DataLoader
 
 from relens.config import Schedule
 from relens.errors import RelensError
-from relens.hardware import mixed_precision, placed
+from relens.hardware import has_only_avx2, mixed_precision, placed
 from relens.methods.method import Method
+from relens.models.winograd import use_winograd
 from relens.training.batches import Batch, Batches
 
 _WEIGHT_DECAY = 0.05
@@ -27,6 +28,8 @@ class Trainer:
     def __init__(self, method: Method, schedule: Schedule, device: torch.device) -> None:
         self._schedule, self._device = schedule, device
         self._objective: Callable[[Batch], dict[str, Tensor]] = placed(method, device)
+        if has_only_avx2(device):
+            use_winograd(method)
         if dist.is_initialized():
             self._objective = nn.parallel.DistributedDataParallel(
                 method, broadcast_buffers=False, gradient_as_bucket_view=True

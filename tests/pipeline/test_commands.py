@@ -47,6 +47,15 @@ def test_the_compiled_pipeline_installs_nothing_and_leaves_reuse_to_the_steps(re
     assert "enableCache: true" not in text
 
 
+def test_names_print_in_any_locale_and_cannot_steer_the_terminal(relens, scenes, tmp_path):
+    (tmp_path / "a.jpg").write_bytes(scenes.sample.read_bytes())
+    (tmp_path / "é\x1b[2J.txt").touch()
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert r"\xe9\x1b[2J.txt" in relens("inspect", tmp_path, env=environment).stdout
+    found = json.loads(relens("inspect", tmp_path, "--json", env=environment).stdout)
+    assert found["skipped"][0]["path"].endswith("é\x1b[2J.txt")
+
+
 def test_help_imports_nothing_heavy():
     code = "import sys, relens_pipeline.cli; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())

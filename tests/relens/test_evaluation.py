@@ -22,10 +22,11 @@ def files(scenes, tmp_path):
             "image_id": one["image_id"],
             "category_id": one["category_id"] if random.random() < 0.7 else 1,
             "bbox": (one["bbox"] + random.uniform(-3, 3, 4)).tolist(),
-            "score": random.random(),
+            "score": round(random.random(), 1),
         }
         for one in truth["annotations"] * 2
     ]
+    truth["images"].reverse()
     (tmp_path / "truth.json").write_text(json.dumps(truth))
     (tmp_path / "results.json").write_text(json.dumps(results))
     return tmp_path / "truth.json", tmp_path / "results.json"

@@ -1,9 +1,12 @@
+import copy
+
 import numpy as np
 import pytest
 import timm
 import torch
 import torchvision.ops
 from PIL import Image
+from torch import nn
 
 from relens.config import load_config
 from relens.data.pictures import fit
@@ -18,6 +21,7 @@ from relens.models.export import export_onnx
 from relens.models.layers import backbone_layers
 from relens.models.one_stage import OneStageDetector
 from relens.models.records import Targets
+from relens.models.winograd import use_winograd
 
 
 @pytest.fixture
@@ -58,6 +62,23 @@ def test_layers_are_counted_as_the_paper_does_and_hold_every_weight(name, count)
     layers = backbone_layers(backbone)
     assert len(layers) == count
     assert sum(len(list(part.parameters())) for layer in layers for part in layer) == len(list(backbone.parameters()))
+
+
+@pytest.mark.parametrize("size", [(4, 4), (8, 12), (6, 8)])
+def test_winograd_changes_no_result_and_no_gradient(size):
+    torch.manual_seed(0)
+    wide = [nn.Conv2d(96, 100, 3, padding=1, bias=False), nn.Conv2d(100, 96, 3, padding=1, bias=False)]
+    direct = nn.Sequential(
+        *wide, nn.Conv2d(96, 96, 3, stride=2, padding=1, bias=False), nn.Conv2d(96, 96, 3, padding=1)
+    )
+    switched = copy.deepcopy(direct)
+    use_winograd(switched)
+    assert [type(layer) is nn.Conv2d for layer in switched] == [False, False, True, True]
+    x, results = torch.randn(3, 96, *size, requires_grad=True), []
+    for model in direct, switched:
+        y = model(x)
+        results.append((y, *torch.autograd.grad(y.square().sum(), [x, *model.parameters()])))
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
 
 
 def test_an_unknown_backbone_is_named():

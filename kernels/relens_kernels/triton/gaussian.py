@@ -89,24 +89,25 @@ def moments_backward_kernel(
     tl.store(grad_weights + rows, tl.sum(value, axis=1, keep_dims=True), mask=rows < N)
 
 
-def forward(x: Tensor, weights: Tensor, moments: Tensor, gamma: float, order: int) -> None:
-    count, columns = x.shape
+def _tile(columns: int, order: int) -> dict[str, int]:
     width = 32 if columns <= 32 else 128
-    rows = (1024 if order < 6 else 512) // width
-    across = triton.cdiv(columns, width)
-    splits = max(1, min(_PROGRAMS // across, count // (16 * rows)))
+    elements = 1024 if order < 6 else 512  # Each term takes registers for each of a thread's elements.
+    return {"TERMS": order + 1, "ROWS": elements // width, "WIDTH": width, "num_warps": 8}
+
+
+def forward(x: Tensor, weights: Tensor, moments: Tensor, gamma: float, order: int) -> None:
+    tile = _tile(x.shape[1], order)
+    across = triton.cdiv(x.shape[1], tile["WIDTH"])
+    splits = max(1, min(_PROGRAMS // across, len(x) // (16 * tile["ROWS"])))
     partial = moments.new_empty((splits, *moments.shape))
-    arguments = x, weights, partial, count, columns, *x.stride(), math.sqrt(2 * gamma)
-    launch(moments_forward_kernel, (across, splits), *arguments, TERMS=order + 1, ROWS=rows, WIDTH=width, num_warps=8)
+    arguments = x, weights, partial, *x.shape, *x.stride(), math.sqrt(2 * gamma)
+    launch(moments_forward_kernel, (across, splits), *arguments, **tile)
     torch.sum(partial, dim=0, out=moments)
 
 
 def backward(
     upstream: Tensor, x: Tensor, weights: Tensor, grad_x: Tensor, grad_weights: Tensor, gamma: float, order: int
 ) -> None:
-    count, columns = x.shape
-    width = 32 if columns <= 32 else 128
-    rows = 1024 // width
-    arguments = upstream, x, weights, grad_x, grad_weights, count, columns, *x.stride(), math.sqrt(2 * gamma)
-    grid = (triton.cdiv(count, rows),)
-    launch(moments_backward_kernel, grid, *arguments, TERMS=order + 1, ROWS=rows, WIDTH=width, num_warps=4)
+    tile = _tile(x.shape[1], order)
+    arguments = upstream, x, weights, grad_x, grad_weights, *x.shape, *x.stride(), math.sqrt(2 * gamma)
+    launch(moments_backward_kernel, (triton.cdiv(len(x), tile["ROWS"]),), *arguments, **tile)

@@ -22,4 +22,5 @@ app.add_typer(models.app, name="models")
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Unwinds, which ends a run's steps.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     app()

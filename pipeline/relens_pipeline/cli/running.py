@@ -29,7 +29,7 @@ def demo(
     store: StorePath = DEFAULT_STORE,
     as_json: AsJson = False,
 ) -> None:
-    """Run the whole pipeline on generated road scenes, and serve one request."""
+    """Run the whole pipeline on generated road scenes."""
     with session(as_json):
         from relens_pipeline.demo.tour import run_demo
 
@@ -58,7 +58,7 @@ def adapt(
     store: StorePath = DEFAULT_STORE,
     as_json: AsJson = False,
 ) -> None:
-    """Adapt the detector to a camera, and promote it if it passes the gate."""
+    """Adapt the detector to a camera, gate it and promote it."""
     with session(as_json):
         from relens.config import load_config
         from relens_pipeline import runs

@@ -30,9 +30,9 @@ def session(as_json: bool = False) -> Iterator[None]:
 
 
 def show(result: Any, as_json: bool, lines: Iterable[str]) -> None:
-    from pydantic_core import to_json
+    from pydantic_core import to_jsonable_python
 
-    print(to_json(result).decode() if as_json else "\n".join(map(plain, lines)))
+    print(json.dumps(to_jsonable_python(result)) if as_json else "\n".join(map(plain, lines)))
 
 
 def table(rows: Sequence[Sequence[object]]) -> list[str]:
