@@ -45,17 +45,22 @@ def empty(*shape, dtype=torch.float32):
 
 def make_launches():
     js.launch = pairwise_js.launch = gaussian.launch = record
-    # Each tile meets each normalisation, aligned and ragged. The three types and the root take turns.
-    dtypes, roots = itertools.cycle(TYPES), itertools.cycle([True, True, False, False, False])
-    for columns, ragged, softmax in itertools.product([*js._WIDTHS, 65536], [0, 1], [False, True]):
-        a, result, root = empty(4096, columns - ragged, dtype=next(dtypes)), empty(4096), next(roots)
-        js.forward(a, a, result, result, softmax, root)
-        js.backward(result, a, a, result, result, a, a, softmax, root)
+    dtypes, switch = itertools.cycle(TYPES), [False, True]
+    for columns, softmax, root in itertools.product([*js._WIDTHS, 65536], switch, switch):
+        aligned = [empty(4096, columns, dtype=dtype) for dtype in TYPES]
+        for a in [*aligned, empty(4095, columns - 1, dtype=next(dtypes))]:
+            js.forward(a, a, empty(1), empty(1), softmax, root)
+            js.backward(empty(1), a, a, empty(1), empty(1), a, a, softmax, root)
+    for a in empty(1, 1), empty(1, 512), empty(512, 96).T:  # A size or a stride of 1 becomes a constant.
+        js.forward(a, a, empty(1), empty(1), False, True)
+        js.backward(empty(()).expand(2), a, a, empty(1), empty(1), a, a, False, True)
+        gaussian.forward(a, empty(1), empty(2, 5, a.shape[1]), 1.0, 4)
+        gaussian.backward(empty(1), a, empty(1), a, empty(1), 1.0, 4)
     for count, columns in (1, 1), (128, 96), (131, 97), (4096, 1024), (4097, 1025):
         p, result = empty(count, columns), empty(count, count)
         pairwise_js.forward(p, p, result)
         pairwise_js.backward(result, p, p, p, p)
-    for order, columns in itertools.product([0, 4, 5, 6, MAX_ORDER], [4, 32, 1024, 1023]):
+    for order, columns in itertools.product(range(MAX_ORDER + 1), [4, 32, 1024, 1023]):
         x, weights, moments = empty(65536, columns, dtype=next(dtypes)), empty(65536), empty(2, order + 1, columns)
         gaussian.forward(x, weights, moments, 1.0, order)
         gaussian.backward(moments, x, weights, x, weights, 1.0, order)
