@@ -53,7 +53,7 @@ def make_launches():
             js.backward(empty(1), a, a, empty(1), empty(1), a, a, softmax, root)
     for a in empty(1, 1), empty(1, 512), empty(512, 96).T:  # A size or a stride of 1 becomes a constant.
         js.forward(a, a, empty(1), empty(1), False, True)
-        js.backward(empty(()).expand(2), a, a, empty(1), empty(1), a, a, False, True)
+        js.backward(empty(1).expand(2), a, a, empty(1), empty(1), a, a, False, True)
         gaussian.forward(a, empty(1), empty(2, 5, a.shape[1]), 1.0, 4)
         gaussian.backward(empty(1), a, empty(1), a, empty(1), 1.0, 4)
     for count, columns in (1, 1), (128, 96), (131, 97), (4096, 1024), (4097, 1025):
