@@ -22,7 +22,7 @@ TYPES = {torch.float32: "*fp32", torch.float16: "*fp16", torch.bfloat16: "*bf16"
 launches = {}
 
 
-def record(kernel, grid, *arguments, num_warps, **constants):
+def record(kernel, grid, *arguments, num_warps, maxnreg=None, **constants):
     """Specialise as a real launch does: on ones, and on multiples of 16."""
     signature, aligned = {}, []
     for index, (name, value) in enumerate(zip(kernel.arg_names, arguments, strict=False)):
@@ -36,7 +36,8 @@ def record(kernel, grid, *arguments, num_warps, **constants):
                 aligned.append(index)
     signature = {name: signature.get(name, "constexpr") for name in kernel.arg_names}
     source = ASTSource(kernel, signature, constants, {(index,): [["tt.divisibility", 16]] for index in aligned})
-    launches[repr((kernel.__name__, signature, constants, aligned))] = kernel.__name__, constants, source, num_warps
+    options = {"num_warps": num_warps, "maxnreg": maxnreg}
+    launches[repr((kernel.__name__, signature, constants, aligned))] = kernel.__name__, constants, source, options
 
 
 def empty(*shape, dtype=torch.float32):
@@ -68,8 +69,8 @@ def make_launches():
 
 if __name__ == "__main__":
     make_launches()
-    for name, constants, source, warps in launches.values():
-        compiled = triton.compile(source, GPUTarget("cuda", int(sys.argv[1]), 32), {"num_warps": warps})
+    for name, constants, source, options in launches.values():
+        compiled = triton.compile(source, GPUTarget("cuda", int(sys.argv[1]), 32), options)
         with tempfile.NamedTemporaryFile(buffering=0) as file:
             file.write(compiled.asm["cubin"])
             usage = subprocess.check_output([triton.knobs.nvidia.cuobjdump.path, "-res-usage", file.name], text=True)

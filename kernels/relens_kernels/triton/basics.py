@@ -11,6 +11,7 @@ from relens_kernels import forms
 EPSILON = tl.constexpr(forms.EPSILON)
 LEAST_PROBABILITY = tl.constexpr(forms.LEAST_PROBABILITY)
 LEAST_DISTANCE = tl.constexpr(forms.LEAST_DISTANCE)
+REGISTERS = 128  # With no stated limit, ptxas sometimes spills a value to get down to 64.
 _INTERPRETED = tl.constexpr(triton.knobs.runtime.interpret)
 
 

@@ -10,7 +10,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from relens_kernels.triton.basics import launch, load_tile
+from relens_kernels.triton.basics import REGISTERS, launch, load_tile
 
 _PROGRAMS = 2048  # The forward pass splits the rows until it has about this many.
 
@@ -101,7 +101,7 @@ def forward(x: Tensor, weights: Tensor, moments: Tensor, gamma: float, order: in
     splits = max(1, min(_PROGRAMS // across, len(x) // (16 * tile["ROWS"])))
     partial = moments.new_empty((splits, *moments.shape))
     arguments = x, weights, partial, *x.shape, *x.stride(), math.sqrt(2 * gamma)
-    launch(moments_forward_kernel, (across, splits), *arguments, **tile)
+    launch(moments_forward_kernel, (across, splits), *arguments, maxnreg=REGISTERS, **tile)
     torch.sum(partial, dim=0, out=moments)
 
 

@@ -4,7 +4,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from relens_kernels.triton.basics import EPSILON, LEAST_DISTANCE, LEAST_PROBABILITY, launch, load_tile, log2
+from relens_kernels.triton.basics import EPSILON, LEAST_DISTANCE, LEAST_PROBABILITY, REGISTERS, launch, load_tile, log2
 
 _LOWEST = tl.constexpr(-3.0e38)  # Stands in for −∞, which would make ∞ − ∞ of a row that is masked out.
 _TILE = 2048
@@ -160,7 +160,8 @@ def forward(a: Tensor, b: Tensor, result: Tensor, saved: Tensor, softmax: bool, 
     tile = _tile(columns, _WIDTHS[-1] if columns <= _WIDTHS[-1] else _TILE)
     arguments = a, b, result, saved, count, columns, *a.stride(), *b.stride()
     grid = (triton.cdiv(count, tile["ROWS"]),)
-    launch(js_forward_kernel, grid, *arguments, SOFTMAX=softmax, ROOT=root, WHOLE=columns <= tile["WIDTH"], **tile)
+    whole = columns <= tile["WIDTH"]
+    launch(js_forward_kernel, grid, *arguments, SOFTMAX=softmax, ROOT=root, WHOLE=whole, maxnreg=REGISTERS, **tile)
 
 
 def backward(
