@@ -24,9 +24,9 @@ from relens.data.snapshot import Snapshot
 from relens.evaluation.metrics import measure
 from relens.inference.bundle import ModelCard
 from relens.inference.preprocessing import model_input
-from relens.inference.runtime import MAP_MIN_SCORE, Detector
-from relens.models.checkpoint import load_detector
+from relens.inference.runtime import MAP_MIN_SCORE, ExportedModel
 from relens.models.export import export_onnx
+from relens.models.kinds import load_model
 from relens.store.folder import Store
 from relens.training.job import Job, Trained
 from relens.training.rank import train
@@ -98,13 +98,11 @@ def check_adaptation(store: Store, scenes: Scenes, device: str) -> None:
     pictures = [holdout.picture(index, config.model.size) for index in range(len(holdout))]
     card = ModelCard(classes=holdout.classes, size=config.model.size, thresholds=[0.4] * len(holdout.classes))
     for _ in "source", "adapted":
-        train(
-            store,
-            Job(result_key="out", config=config, source=snapshots.source, footage=snapshots.footage, start=weights),
-        )
+        footage = weights and snapshots.footage
+        train(store, Job(result_key="out", config=config, source=snapshots.source, footage=footage, start=weights))
         weights = Trained.model_validate_json(store.read("out") or b"").weights
-        model = load_detector(store.blob(weights), config.model, len(card.classes))
-        exported = Detector(export_onnx(model, card))
+        model = load_model(store.blob(weights), config.model, len(card.classes))
+        exported = ExportedModel(export_onnx(model, card))
         found = [exported.detect(picture, MAP_MIN_SCORE) for picture in pictures]
         map50.append(measure([frame.boxes for frame in holdout.frames], found).map50)
     require(map50[1] > map50[0], f"adaptation takes the exported model's mAP50 from {map50[0]:.3f} to {map50[1]:.3f}")

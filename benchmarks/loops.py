@@ -14,7 +14,7 @@ from relens.config import Config
 from relens.data.ingest import ingest
 from relens.data.labels import dump_labels, true_labels
 from relens.data.snapshot import Snapshot
-from relens.models.checkpoint import dump_detector
+from relens.models.kinds import dump_model
 from relens.models.one_stage import OneStageDetector
 from relens.store.folder import Store
 from relens.training.job import Job
@@ -36,7 +36,7 @@ def timing_job(store: Store, labelled: Path, config: Config, adapting: bool) -> 
         source=source,
         footage=source,
         labels=store.put_blob(dump_labels(true_labels(snapshot))),
-        start=store.put_blob(dump_detector(OneStageDetector(config.model, len(snapshot.classes)))),
+        start=store.put_blob(dump_model(OneStageDetector(config.model, len(snapshot.classes)))),
         frozen_layers=FROZEN_LAYERS,
     )
 

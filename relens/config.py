@@ -1,6 +1,7 @@
 """Every setting of a run, and how a preset, a file and `--set` combine into one `Config`."""
 
 import difflib
+import functools
 import importlib.util
 import math
 import shutil
@@ -22,9 +23,12 @@ from pydantic import (
 )
 
 from relens.errors import InputError, first_problem
+from relens.inference.bundle import Task
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Side = Annotated[int, Field(ge=64, le=4096, multiple_of=32)]
+DAB_SIZES = {"dab-n": (16, 0.33), "dab-s": (32, 0.33), "dab-m": (48, 0.67), "dab-l": (64, 1.0), "dab-x": (80, 1.33)}
+"""The backbones of DAB's Table 7, each as the channels of its stem and the depth of its stages."""
 
 
 class Section(BaseModel):
@@ -40,17 +44,29 @@ class DataConfig(Section):
     """The run stops when more than this share of an input's files cannot be read."""
     classes: dict[str, str | None] = {}
     """Renames classes in the source and the holdout. Two names may map to one; null drops a class."""
+    transductive: bool = False
+    """Let the holdout's images be in the footage, as Office-31's protocol does. Never for a camera."""
 
 
 class ModelConfig(Section):
+    kind: Literal["one-stage", "faster-rcnn", "ssd", "classifier"] = "one-stage"
+    """The network. A source of class folders makes it `classifier`."""
     backbone: str = "timm/resnet18.a1_in1k"
-    """A timm model's name on the Hugging Face hub."""
+    """A timm model's name on the Hugging Face hub, or one of DAB's sizes from `dab-n` to `dab-x`."""
     pretrained: bool = True
-    """Start from the backbone's published weights."""
+    """Start from the backbone's published weights. DAB's sizes have none."""
     width: PositiveInt = 96
-    """Channels in the pyramid and the head."""
+    """Channels in the pyramid and the head, or in a classifier's bottleneck."""
     size: Side = 640
-    """Frames are scaled until their longer side has this many pixels."""
+    """Frames are scaled until their longer side has this many pixels. A classifier makes them square."""
+
+    @property
+    def task(self) -> Task:
+        return "classify" if self.kind == "classifier" else "detect"
+
+    @property
+    def pretrained_backbone(self) -> str | None:
+        return self.backbone if self.pretrained and self.backbone not in DAB_SIZES else None
 
 
 class Schedule(Section):
@@ -60,8 +76,16 @@ class Schedule(Section):
     """Crops in a step, over all processes."""
     crop: Side = 256
     """Side of the square crops that training sees, in pixels."""
+    mosaic: Fraction = 0
+    """The share of crops that are mosaics of four frames."""
+    optimiser: Literal["adamw", "sgd"] = "adamw"
+    """AdamW with a weight decay of 0.05, or the papers' SGD with a momentum of 0.9 and a weight decay of 0.0005."""
     learning_rate: PositiveFloat = 1e-3
-    """AdamW's peak learning rate."""
+    """The peak learning rate."""
+    backbone_rate: PositiveFloat = 1
+    """The backbone's learning rate, as a multiple of the rest's."""
+    drop_at: Fraction | None = None
+    """The share of the steps after which the learning rate drops to a tenth. Null makes it fall as a cosine."""
     processes: PositiveInt | None = None
     """DDP processes. Null means one for each GPU, or one on a CPU."""
     compile: bool = False
@@ -82,7 +106,7 @@ class AdaptSchedule(Schedule):
     source_share: Annotated[float, Field(gt=0, lt=1)] = 0.25
     """The share of each batch that comes from the labelled source."""
     frozen_layers: NonNegativeInt | None = None
-    """Backbone layers to freeze. Null lets τ decide."""
+    """Backbone layers to freeze. Null lets τ decide, but `auto` freezes all of a classifier's."""
 
     def crops(self) -> tuple[int, ...]:
         sources = math.ceil(self.batch * self.source_share)
@@ -99,12 +123,16 @@ class LabellerConfig(Section):
 
 
 class DabConfig(Section):
-    teacher_score: Fraction = 0.4
-    """The teacher's boxes over this score become labels."""
+    teacher_share: Fraction = 0.4
+    """The teacher's share of the vote on each box. The source model has the rest."""
+    teacher_score: Fraction = 0.35
+    """Boxes whose vote reaches this become labels."""
+    teacher_weight: NonNegativeFloat = 0.3
+    """The weight of the loss on those labels."""
     alignment: NonNegativeFloat = 0.099
-    """λ, the weight of the feature alignment branch."""
+    """λ, the weight of the feature alignment branch. 0 turns it off."""
     suppression: NonNegativeFloat = 0.099
-    """μ, the weight of the feature suppression branch."""
+    """μ, the weight of the feature suppression branch. 0 turns it off."""
     order: Annotated[int, Field(ge=0, le=15)] = 4
     """The highest power in the Gaussian kernel's feature map."""
 
@@ -112,13 +140,21 @@ class DabConfig(Section):
 class DagtlConfig(Section):
     alignment: NonNegativeFloat = 0.1
     """λ, the weight of the JS distances."""
+    images: bool = True
+    """Align whole images: the image-level term of a detector, or the only term of a classifier."""
+    objects: bool = True
+    """Align a detector's objects."""
+    class_weights: bool = True
+    """Weigh each class's loss by its rarity in the source."""
 
 
 class GateConfig(Section):
     min_map50: Fraction = 0.2
     """The least mAP50 on the holdout."""
+    min_accuracy: Fraction = 0.5
+    """A classifier's least accuracy on the holdout."""
     min_gain: Fraction = 0.01
-    """The least gain in mAP50 over the served model or, for a new camera, over the source model."""
+    """The least gain in mAP50 or accuracy over the served model or, for a new camera, over the source model."""
 
 
 class Config(Section):
@@ -139,7 +175,14 @@ class Config(Section):
 
     @property
     def active_labeller(self) -> str | None:
-        return self.labeller.model if self.method == "auto" else None
+        return self.labeller.model if self.method == "auto" and self.model.task == "detect" else None
+
+    @model_validator(mode="after")
+    def _method_suits_the_model(self) -> Self:
+        kind = self.model.kind
+        if (self.method == "dab" and kind != "one-stage") or (self.method == "auto" and kind in ("faster-rcnn", "ssd")):
+            raise ValueError(f"{self.method} cannot train model.kind={kind}; use --method dagtl")
+        return self
 
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -150,10 +193,24 @@ PRESETS: dict[str, dict[str, Any]] = {
         "train": {"steps": 3000, "batch": 32, "crop": 384},
     },
 }
+PAPER_METHODS: dict[str, Any] = {"train": {"source_share": 0.5, "learning_rate": 3e-4}}
+"""`dab` and `dagtl` learn mostly from the source, and start near their best."""
+CLASSIFIER: dict[str, Any] = {
+    "data": {"frames": 5000, "burst": 1},
+    "model": {"kind": "classifier", "backbone": "timm/resnet50.tv_in1k", "width": 512, "size": 256},
+    "source": {"steps": 500, "batch": 64},
+    "train": {"steps": 300, "batch": 32, "learning_rate": 0.002, "backbone_rate": 0.02},
+    "dagtl": {"alignment": 0.8},
+}
+"""Takes the preset's place for a classifier."""
 
 
 def load_config(
-    preset: str | None = None, file: Path | None = None, settings: Iterable[str] = (), method: str | None = None
+    preset: str | None = None,
+    file: Path | None = None,
+    settings: Iterable[str] = (),
+    method: str | None = None,
+    task: Task = "detect",
 ) -> Config:
     """The defaults, overlaid in turn by the preset, a YAML file, `KEY=VALUE` settings and the method.
 
@@ -163,10 +220,14 @@ def load_config(
     preset = preset or ("gpu" if gpu_count() else "cpu")
     if preset not in PRESETS:
         raise InputError(f"There is no preset {preset!r}; choose {' or '.join(PRESETS)}.")
-    overlays = [PRESETS[preset], _read_file(file) if file else {}, *map(_read_setting, settings)]
-    values = Config().model_dump()
-    for overlay in [*overlays, {"method": method} if method else {}]:
-        values = _merged(values, overlay)
+    overlays = [_read_file(file) if file else {}, *map(_read_setting, settings), {"method": method} if method else {}]
+    asked = functools.reduce(_merged, overlays, Config().model_dump())
+    classify = task == "classify" or (isinstance(asked["model"], dict) and asked["model"]["kind"] == "classifier")
+    defaults = [
+        PAPER_METHODS if asked["method"] in ("dab", "dagtl") else {},
+        CLASSIFIER if classify else PRESETS[preset],
+    ]
+    values = functools.reduce(_merged, [*defaults, *overlays], Config().model_dump())
     try:
         return Config.model_validate(values)
     except ValidationError as error:

@@ -1,5 +1,6 @@
 """Sums over all the processes of a DDP job."""
 
+import torch
 import torch.distributed as dist
 from torch import Tensor
 
@@ -15,3 +16,9 @@ def sum_over_ranks(local: Tensor) -> Tensor:
     total = local.detach().clone()
     dist.all_reduce(total)
     return total + (local - local.detach()) * dist.get_world_size()
+
+
+def ratio_over_ranks(total: Tensor, weight: Tensor, least: float = 1e-6) -> Tensor:
+    """The sum of `total` over all ranks, divided by the sum of the scalar `weight` or else by `least`."""
+    sums = sum_over_ranks(torch.cat([total.flatten(), weight.to(total.dtype)[None]]))
+    return sums[:-1].view(total.shape) / sums[-1].clamp(min=least)

@@ -75,7 +75,8 @@ def evaluate(store: str, run: str, metrics: Output[Metrics]) -> str:
 
     for name, contender in evaluate_models(store, run):
         if contender and contender.metrics:
-            metrics.log_metric(f"{name}_map50", contender.metrics.map50)
+            figure, value = contender.metrics.headline
+            metrics.log_metric(f"{name}_{figure.lower()}", value)
     return run
 
 

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from relens.config import Config, load_config
+from relens.data.class_folders import list_class_folders
 from relens.data.files import existing
 from relens.errors import InputError, RelensError
+from relens.inference.bundle import Task
 from relens.steps.ingest import start_run
 from relens.steps.outcome import Outcome, outcome_of
 from relens.steps.run import Request, Transferability, load_run, new_run_id
@@ -64,6 +66,11 @@ def score(
     return score_transferability(str(store), run_id)
 
 
+def task_of(source: Location) -> Task:
+    """What a model learns from this source, for `load_config`."""
+    return "classify" if list_class_folders(existing(source)) else "detect"
+
+
 def require_pipeline_extra() -> None:
     for module in "torch", "timm", "transformers", "kfp", "torchx":
         if not importlib.util.find_spec(module):
@@ -86,5 +93,5 @@ def _request(
         source=str(existing(source)),
         footage=[str(existing(path)) for path in paths],
         holdout=None if holdout is None else str(existing(holdout)),
-        config=config or load_config(),
+        config=config or load_config(task=task_of(source)),
     )

@@ -6,12 +6,14 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from relens.config import DataConfig
+from relens.data import class_folders
 from relens.data.listing import list_footage, list_labelled
 from relens.data.overlap import KnownFrames, thumbnail
 from relens.data.reading import Loaded, Reader
 from relens.data.records import Listing, Skipped
 from relens.data.snapshot import write_snapshot
 from relens.errors import InputError
+from relens.inference.bundle import Task
 from relens.progress import note
 from relens.store.folder import Store
 
@@ -26,10 +28,10 @@ class Snapshots(BaseModel):
 
 
 def ingest(
-    store: Store, source: str, footage: Sequence[str], holdout: str | None, config: DataConfig
+    store: Store, source: str, footage: Sequence[str], holdout: str | None, config: DataConfig, task: Task = "detect"
 ) -> tuple[Snapshots, list[Skipped]]:
-    """Snapshot the inputs, and list what was set aside. No frame of the holdout gets into the other two."""
-    source_listing = list_labelled(source, config.classes)
+    """Snapshot the inputs, and list what was set aside. Frames of the holdout are kept out of the other two."""
+    source_listing = _labelled(source, config, task)
     classes = list(source_listing.classes)
     footage_listing = _joined([list_footage(path) for path in footage])
     skipped: list[Skipped] = []
@@ -73,11 +75,23 @@ def ingest(
 
     holdout_name = None
     if holdout is not None:
-        listing = _in_classes(list_labelled(holdout, config.classes), classes)
+        listing = _in_classes(_labelled(holdout, config, task), classes)
         holdout_name = snapshot(remembered(read("holdout", listing)), classes)
-    footage_name = snapshot(unseen("footage", read("footage", footage_listing, config.frames)))
+    frames = read("footage", footage_listing, config.frames)
+    footage_name = snapshot(frames if config.transductive else unseen("footage", frames))
     source_name = snapshot(unseen("source", read("source", source_listing)), classes)
     return Snapshots(source=source_name, footage=footage_name, holdout=holdout_name), skipped
+
+
+def _labelled(path: str, config: DataConfig, task: Task) -> Listing:
+    listing = list_labelled(path, config.classes)
+    if listing.format == class_folders.FORMAT and task == "detect":
+        raise InputError(f"{path} holds class folders, which suit only model.kind=classifier; a detector needs boxes.")
+    if listing.format != class_folders.FORMAT and task == "classify":
+        raise InputError(f"{path} holds boxes, and a classifier needs class folders.")
+    if task == "classify":  # An image whose class is dropped has nothing to teach.
+        listing.entries = [entry for entry in listing.entries if entry.boxes]
+    return listing
 
 
 def _joined(listings: list[Listing]) -> Listing:

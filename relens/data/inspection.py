@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from relens.data import class_folders
 from relens.data.listing import is_video, list_input
 from relens.data.reading import Reader
 from relens.data.records import Skipped
@@ -17,6 +18,7 @@ class Inspection(BaseModel):
     videos: int
     boxes: int
     classes: dict[str, int]
+    """Each class's boxes or, in class folders, its images."""
     skipped: list[Skipped]
 
 
@@ -33,7 +35,7 @@ def inspect(path: str | Path) -> Inspection:
         format=listing.format,
         images=images,
         videos=len(videos),
-        boxes=classes.total(),
+        boxes=0 if listing.format == class_folders.FORMAT else classes.total(),
         classes=classes,
         skipped=reader.skipped,
     )

@@ -46,3 +46,11 @@ def load_labels(data: bytes) -> list[Labels]:
 def sure_labels(labels: Labels, min_score: float) -> Labels:
     sure = labels.scores.max(axis=1, initial=0) >= min_score
     return Labels(labels.xyxy[sure], labels.scores[sure])
+
+
+def whole_image_labels(snapshot: Snapshot, scores: np.ndarray) -> list[Labels]:
+    """A box around each image, with its row of `scores` [images, classes]."""
+    return [
+        Labels(np.array([[0, 0, frame.width, frame.height]], dtype=np.float32), row[None])
+        for frame, row in zip(snapshot.frames, scores, strict=True)
+    ]

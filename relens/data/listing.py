@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from relens.data.class_folders import list_class_folders
 from relens.data.coco import is_coco, load_json, locate_images, parse_coco
 from relens.data.files import existing, files_under, printable
 from relens.data.pictures import IMAGE_SUFFIXES
@@ -18,13 +19,13 @@ def is_video(path: Path) -> bool:
 
 
 def list_input(path: str | Path) -> Listing:
-    """A COCO file, a folder with COCO files in it, or else footage."""
+    """A COCO file, a folder with COCO files in it, class folders, or else footage."""
     path = existing(path)
     if path.is_file():
         return _coco(path) if path.suffix.lower() == ".json" else list_footage(path)
     files = [file for file in files_under(path) if file.suffix.lower() == ".json" and is_coco(file)]
     if not files:
-        return list_footage(path)
+        return list_class_folders(path) or list_footage(path)
     merged = Listing("coco", [])
     listed_by: dict[Path, Path] = {}
     for file in files:
@@ -67,7 +68,7 @@ def list_labelled(path: str | Path, class_map: Mapping[str, str | None]) -> List
     """A labelled input with its classes mapped. Names that differ only in case are one, and unused ones are gone."""
     listing = list_input(path)
     if not listing.classes:
-        raise InputError(f"{path} has no labels; give a COCO JSON file.")
+        raise InputError(f"{path} has no labels; give a COCO JSON file, or a folder of class folders.")
     folded = {old.casefold(): new for old, new in class_map.items()}
     spelling: dict[str, str] = {}
     renamed = {

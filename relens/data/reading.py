@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 
 from PIL import Image
 
+from relens.data.class_folders import WHOLE_IMAGE
 from relens.data.files import printable
 from relens.data.listing import is_video
 from relens.data.pictures import Picture, decode, fit
@@ -42,6 +43,7 @@ class Loaded:
             encoded = io.BytesIO()
             self.original.save(encoded, "JPEG", quality=95)
             data, clip = encoded.getvalue(), self.entry.name
+        bounds = 0, 0, self.picture.width, self.picture.height
         frame = Frame(
             name=self.name,
             width=self.picture.width,
@@ -50,7 +52,7 @@ class Loaded:
             clip=clip,
             position=self.position,
             seconds=self.seconds,
-            boxes=self.entry.boxes,
+            boxes=tuple(box._replace(xyxy=bounds) if box.xyxy == WHOLE_IMAGE else box for box in self.entry.boxes),
         )
         return frame, data
 

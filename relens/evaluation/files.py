@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from relens.data import class_folders
 from relens.data.coco import load_json, parse_coco
 from relens.data.files import NameIndex, existing
 from relens.data.listing import list_input
@@ -17,8 +18,8 @@ def evaluate(truth: str | Path, detections: str | Path) -> Metrics:
     Data sets are matched by file name and class name, so their ids need not agree.
     """
     true, file = list_input(truth), existing(detections)
-    if not true.classes:
-        raise InputError(f"{truth} has no labels; give a COCO JSON file.")
+    if not true.classes or true.format == class_folders.FORMAT:
+        raise InputError(f"{truth} has no boxes; give a COCO JSON file.")
     document = load_json(file)
     if isinstance(document, list):
         images = [{"id": entry.stated_id, "file_name": entry.name} for entry in true.entries]

@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from relens.config import GateConfig
-from relens.evaluation.metrics import Metrics
+from relens.evaluation.metrics import Accuracy, Metrics
 from relens.store.registry import Verdict
 
 
@@ -11,8 +11,16 @@ class Contender(BaseModel):
     checksum: str
     weights: str
     """Two files with the same weights differ only in their thresholds, so neither need gain on the other."""
-    metrics: Metrics | None = None
+    metrics: Metrics | Accuracy | None = None
     """On the holdout, if there is one."""
+
+    @property
+    def map50(self) -> float | None:
+        return self.metrics.map50 if isinstance(self.metrics, Metrics) else None
+
+    @property
+    def accuracy(self) -> float | None:
+        return self.metrics.accuracy if isinstance(self.metrics, Accuracy) else None
 
 
 class Contest(BaseModel):
@@ -31,12 +39,13 @@ def judge(contest: Contest, config: GateConfig) -> Verdict:
     rival, rival_name = (incumbent, "the served model") if incumbent else (contest.source_only, "the source model")
     checks: list[tuple[bool, str]] = []
     if candidate.metrics:
-        map50 = candidate.metrics.map50
-        reached = map50 >= config.min_map50
-        floor = f"the floor of {points(config.min_map50)} (gate.min_map50)"
-        checks.append((reached, f"Its mAP50 of {points(map50)} {'reaches' if reached else 'is under'} {floor}."))
+        name, figure = candidate.metrics.headline
+        key = f"min_{name.lower()}"
+        reached = figure >= getattr(config, key)
+        floor = f"the floor of {points(getattr(config, key))} (gate.{key})"
+        checks.append((reached, f"Its {name} of {points(figure)} {'reaches' if reached else 'is under'} {floor}."))
         if rival.metrics and rival.weights != candidate.weights:
-            gain = map50 - rival.metrics.map50
+            gain = figure - rival.metrics.headline[1]
             change = f"It {'gains' if gain >= 0 else 'loses'} {points(abs(gain))} points against {rival_name}"
             needed = f"a gain of {points(config.min_gain)} is needed (gate.min_gain)"
             checks.append((gain >= config.min_gain, f"{change}, and {needed}."))
@@ -46,7 +55,8 @@ def judge(contest: Contest, config: GateConfig) -> Verdict:
         candidate=candidate.checksum,
         incumbent=incumbent.checksum if incumbent else None,
         reasons=[reason for passed, reason in checks if not passed],
-        map50=candidate.metrics.map50 if candidate.metrics else None,
+        map50=candidate.map50,
+        accuracy=candidate.accuracy,
     )
     if verdict.reasons:
         return verdict

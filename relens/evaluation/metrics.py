@@ -1,4 +1,4 @@
-"""COCO's mean average precision."""
+"""COCO's mean average precision, and a classifier's accuracy."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -29,6 +29,35 @@ class Metrics(BaseModel):
     map50: float
     map75: float
     per_class: dict[str, ClassMetrics]
+
+    @property
+    def headline(self) -> tuple[str, float]:
+        """The figure that the gate judges, with its name."""
+        return "mAP50", self.map50
+
+
+class ClassAccuracy(BaseModel):
+    images: int
+    accuracy: float
+
+
+class Accuracy(BaseModel):
+    accuracy: float
+    """The share of all images whose best class is the true one."""
+    per_class: dict[str, ClassAccuracy]
+
+    @property
+    def headline(self) -> tuple[str, float]:
+        return "accuracy", self.accuracy
+
+
+def measure_accuracy(truth: Sequence[Sequence[Box]], detections: Sequence[Sequence[Box]]) -> Accuracy:
+    """Each image has one true box and one predicted."""
+    images = Counter(true.label for (true,) in truth)
+    pairs = zip(truth, detections, strict=True)
+    right = Counter(true.label for (true,), (found,) in pairs if true.label.casefold() == found.label.casefold())
+    per_class = {name: ClassAccuracy(images=count, accuracy=right[name] / count) for name, count in images.items()}
+    return Accuracy(accuracy=right.total() / images.total(), per_class=per_class)
 
 
 def measure(truth: Sequence[Sequence[Box]], detections: Sequence[Sequence[Box]]) -> Metrics:

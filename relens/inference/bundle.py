@@ -1,13 +1,17 @@
 """What an exported model says about itself. It is kept inside the ONNX file, under the file's checksum."""
 
+from typing import Literal
+
 from pydantic import BaseModel
 
 METADATA_KEY = "relens"
 INPUT = "images"
-OUTPUTS = ["boxes", "scores"]
+Task = Literal["detect", "classify"]
+OUTPUTS: dict[Task, list[str]] = {"detect": ["boxes", "scores"], "classify": ["scores"]}
 
 
 class ModelCard(BaseModel):
+    task: Task = "detect"
     classes: list[str]
     size: int
     """Frames are scaled until their longer side has this many pixels."""

@@ -7,7 +7,7 @@ from relens.data.coco import coco_document
 from relens.data.listing import list_footage
 from relens.data.reading import Reader
 from relens.data.records import Entry
-from relens.inference.runtime import Detector
+from relens.inference.runtime import ExportedModel
 from relens.store.registry import Camera
 
 
@@ -17,7 +17,7 @@ def predict(
     """A COCO data set with a score for each box. When `path` is a COCO file, its image and category ids are kept."""
     listing = list_footage(path)
     chosen = camera.version(version)
-    detector = Detector(camera.store.blob(chosen.checksum))
+    detector = ExportedModel(camera.store.blob(chosen.checksum))
     reader = Reader(listing, detector.card.size, "Detecting")
     entries = [
         Entry(

@@ -1,6 +1,7 @@
 """From a scaled picture to a model's input."""
 
 import numpy as np
+from PIL import Image
 
 from relens.data.pictures import Picture
 
@@ -14,3 +15,8 @@ def model_input(picture: Picture) -> np.ndarray:
     padded = np.full((1, height + -height % _MULTIPLE, width + -width % _MULTIPLE, 3), PADDING, dtype=np.uint8)
     padded[0, :height, :width] = np.asarray(picture.image)
     return padded
+
+
+def square_input(picture: Picture) -> np.ndarray:
+    """RGB bytes as [1, S, S, 3], with the shorter side stretched to the longer."""
+    return np.array(picture.image.resize((max(picture.image.size),) * 2, Image.Resampling.BILINEAR))[None]

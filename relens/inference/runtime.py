@@ -7,29 +7,47 @@ import numpy as np
 from relens.data.pictures import Picture
 from relens.data.records import Box
 from relens.inference.bundle import INPUT, METADATA_KEY, OUTPUTS, ModelCard
-from relens.inference.preprocessing import model_input
+from relens.inference.preprocessing import model_input, square_input
 from relens.inference.suppression import suppress
 
 MAP_MIN_SCORE = 0.001
 """The `min_score` at which mAP is measured."""
 
 
-class Detector:
-    """Loads the bytes of an ONNX file that relens exported. Threads may share it."""
+class ExportedModel:
+    """Loads the bytes of an ONNX file that relens exported. Threads may share it.
 
-    def __init__(self, model: bytes) -> None:
+    Each call works on `threads` threads, or by default on every core.
+    """
+
+    def __init__(self, model: bytes, threads: int = 0) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when the library is imported.
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
         # Idle threads would otherwise spin on the cores that decode the next frame.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         self.card = ModelCard.model_validate_json(self._session.get_modelmeta().custom_metadata_map[METADATA_KEY])
 
+    def outputs(self, images: np.ndarray) -> list[np.ndarray]:
+        return self._session.run(OUTPUTS[self.card.task], {INPUT: images})
+
+    def classify(self, picture: Picture) -> dict[str, float]:
+        """Each class's probability, best first."""
+        ((scores,),) = self.outputs(square_input(picture))
+        return {self.card.classes[one]: round(float(scores[one]), 6) for one in np.argsort(-scores, kind="stable")}
+
     def detect(self, picture: Picture, min_score: float | None = None) -> tuple[Box, ...]:
-        """Boxes in the original's pixels, best first. With no `min_score`, the model's own thresholds apply."""
-        (xyxy,), (scores,) = self._session.run(OUTPUTS, {INPUT: model_input(picture)})
+        """Boxes in the original's pixels, best first. With no `min_score`, the model's own thresholds apply.
+
+        A classifier gives one box, around the whole image, with its best class.
+        """
+        if self.card.task == "classify":
+            label, score = next(iter(self.classify(picture).items()))
+            return (Box((0, 0, picture.width, picture.height), label, score=score),) * (score >= (min_score or 0))
+        (xyxy,), (scores,) = self.outputs(model_input(picture))
         xyxy = (xyxy / picture.scale_xyxy).clip(0, [picture.width, picture.height] * 2).round(2)
         wanted = scores >= (self.card.thresholds if min_score is None else min_score)
         positions, labels = np.nonzero(wanted & (xyxy[:, 2:] > xyxy[:, :2]).all(axis=1, keepdims=True))

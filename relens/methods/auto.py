@@ -14,5 +14,5 @@ class Auto(Dab):
         return batch.targets(batch.target) if batch.labelled else super().pseudo_labels(batch)
 
     def branches(self, features: Features, batch: Batch) -> dict[str, Tensor]:
-        objects = self.config.dagtl.alignment * object_distance(features, batch)
-        return super().branches(features, batch) | {"object": objects}
+        terms, dagtl = super().branches(features, batch), self.config.dagtl
+        return terms | ({"object": dagtl.alignment * object_distance(features, batch)} if dagtl.objects else {})

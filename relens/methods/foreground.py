@@ -12,7 +12,7 @@ def foreground(features: Features) -> tuple[Tensor, Tensor, Tensor]:
 
     The scores are squared, so that background weighs next to nothing, and carry no gradient.
     """
-    scores = features.logits.detach().sigmoid().square()
+    scores = features.scores.detach().square()
     best = scores.amax(-1).topk(min(_PER_IMAGE, scores.shape[1])).indices[..., None]
     embedding, offsets, scores = (x.take_along_dim(best, dim=1) for x in (features.embedding, features.offsets, scores))
     return embedding.float(), offsets, scores

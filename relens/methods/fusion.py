@@ -1,5 +1,7 @@
 """Labels for the footage from two opinions: the pretrained labeller's and the source model's."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from relens.data.labels import Labels, sure_labels
@@ -40,10 +42,7 @@ def fuse(labeller: Labels, source: Labels, matches: np.ndarray) -> Labels:
         return source
     count, known = len(labeller.xyxy), matches.any(axis=0)
     votes = np.concatenate([labeller.scores * _LABELLER_SHARE, source.scores * np.where(known, 1 - _LABELLER_SHARE, 1)])
-    strength = votes.max(axis=1)
-    leaders = suppress(xyxy, strength, np.zeros(len(xyxy)))
-    close = pairwise_iou(xyxy[leaders], xyxy) >= _SAME_VEHICLE
-    members = close & (close.argmax(axis=0) == np.arange(len(leaders))[:, None])  # [vehicles, boxes]
+    boxes, members = _vehicles(xyxy, votes.max(axis=1))
     theirs, ours = members[:, :count] @ votes[:count], members[:, count:] @ votes[count:]
 
     # The labeller calls a van a car only because it has no word for it, so there the source model decides.
@@ -51,11 +50,27 @@ def fuse(labeller: Labels, source: Labels, matches: np.ndarray) -> Labels:
     foreign = belief * ~known / np.maximum(belief.sum(1, keepdims=True), 1e-6)
     theirs = theirs * (1 - foreign.sum(1, keepdims=True)) + theirs.sum(1, keepdims=True) * foreign
 
-    weights, scores = members * strength, theirs + ours
-    boxes = weights @ xyxy / np.maximum(weights.sum(1, keepdims=True), 1e-9)
-    boxes, scores = sure_labels(Labels(boxes, scores), _LEAST_DOUBTFUL)
+    boxes, scores = sure_labels(Labels(boxes, theirs + ours), _LEAST_DOUBTFUL)
     shares = scores**2 / (scores**2).sum(1, keepdims=True)
     return Labels(boxes, shares * (scores.max(1, keepdims=True) >= _LEAST_LABELLED))
+
+
+def average(views: Sequence[Labels]) -> Labels:
+    """One frame's boxes, with their mean scores over several views of it."""
+    xyxy, scores = (np.concatenate(parts) for parts in zip(*views, strict=True))
+    if not len(xyxy):
+        return views[0]
+    boxes, members = _vehicles(xyxy, scores.max(axis=1))
+    return Labels(boxes, (members @ scores / len(views)).clip(max=1))
+
+
+def _vehicles(xyxy: np.ndarray, strength: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weighted mean of each group of overlapping boxes, and which boxes are in which group [groups, boxes]."""
+    leaders = suppress(xyxy, strength, np.zeros(len(xyxy)))
+    close = pairwise_iou(xyxy[leaders], xyxy) >= _SAME_VEHICLE
+    members = close & (close.argmax(axis=0) == np.arange(len(leaders))[:, None])
+    weights = members * strength
+    return weights @ xyxy / np.maximum(weights.sum(1, keepdims=True), 1e-9), members
 
 
 def _distinct(labels: Labels) -> Labels:

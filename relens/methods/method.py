@@ -5,14 +5,14 @@ import copy
 from torch import Tensor, nn
 
 from relens.config import Config
-from relens.models.one_stage import OneStageDetector
+from relens.models.model import Model
 from relens.training.batches import Batch
 
 
 class Method(nn.Module):
     """`forward` returns the terms of the objective by name. The teacher is the model that training delivers."""
 
-    def __init__(self, student: OneStageDetector, config: Config, class_counts: Tensor) -> None:
+    def __init__(self, student: Model, config: Config, class_counts: Tensor) -> None:
         super().__init__()
         self.config = config
         self.student = student
@@ -22,16 +22,13 @@ class Method(nn.Module):
         raise NotImplementedError
 
     def averaged_tensors(self) -> tuple[list[Tensor], list[Tensor]]:
-        """The teacher's tensors that follow the student's, and the student's. Frozen layers have none."""
-        pairs = [
-            (average, value)
-            for ours, theirs in zip(self.teacher.modules(), self.student.modules(), strict=True)
-            if theirs.training
-            for average, value in zip(_own_tensors(ours), _own_tensors(theirs), strict=True)
-            if value.is_floating_point()
-        ]
+        """The teacher's tensors that follow the student's, and the student's. What is frozen is in neither."""
+        pairs: list[tuple[Tensor, Tensor]] = []
+        for ours, theirs in zip(self.teacher.modules(), self.student.modules(), strict=True):
+            weights = zip(ours.parameters(recurse=False), theirs.parameters(recurse=False), strict=True)
+            statistics = zip(ours.buffers(recurse=False), theirs.buffers(recurse=False), strict=True)
+            pairs += [(average, value) for average, value in weights if value.requires_grad]
+            pairs += [
+                (average, value) for average, value in statistics if theirs.training and value.is_floating_point()
+            ]
         return [average for average, _ in pairs], [value.detach() for _, value in pairs]
-
-
-def _own_tensors(module: nn.Module) -> list[Tensor]:
-    return [*module.parameters(recurse=False), *module.buffers(recurse=False)]

@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
 from relens.data.labels import Labels
 from relens.data.snapshot import Snapshot
 from relens.hardware import mixed_precision
-from relens.models.one_stage import OneStageDetector
+from relens.models.model import Model
 from relens_kernels import js_distance
 
 _SAMPLES = 5  # The paper's R_s.
@@ -21,7 +22,7 @@ _CROP_SIDE = 96
 
 @torch.inference_mode()
 def class_features(
-    detector: OneStageDetector, snapshot: Snapshot, labels: list[Labels], long_side: int, seed: int
+    detector: Model, snapshot: Snapshot, labels: list[Labels], long_side: int, seed: int
 ) -> dict[int, Tensor]:
     """For each class that has boxes, the pooled backbone features [boxes, D] of a sample of them."""
     random, device = np.random.default_rng(seed), detector.mean.device
@@ -42,6 +43,16 @@ def class_features(
         with mixed_precision(device):
             features[label] = detector.encode(torch.from_numpy(np.array(crops)).to(device))[-1].float().mean((2, 3))
     return features
+
+
+def nearest_prototypes(source: Tensor, classes: Tensor, target: Tensor) -> Tensor:
+    """For each row of `target`, the class whose mean in `source` it is closest to in angle."""
+    prototypes = F.one_hot(classes).T.float() @ F.normalize(source)
+    return (F.normalize(target) @ F.normalize(prototypes).T).argmax(dim=1)
+
+
+def by_class(features: Tensor, classes: Tensor) -> dict[int, Tensor]:
+    return {label: features[classes == label] for label in classes.unique().tolist()}
 
 
 def class_similarities(source: dict[int, Tensor], target: dict[int, Tensor], seed: int) -> dict[int, float]:

@@ -42,3 +42,11 @@ def best_boxes(xyxy: Tensor, scores: Tensor, count: int, min_score: float) -> tu
     overlap = iou(xyxy[:, :, None], xyxy[:, None]).triu(diagonal=1).amax(dim=1)
     kept = ((best >= min_score) & (overlap < 0.5))[..., None]
     return xyxy * kept, scores * kept
+
+
+def pool_votes(xyxy: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
+    """Each box of [B, N, 4] as the weighted mean of those that it overlaps, with the sum of their scores [B, N, C]."""
+    with torch.autocast(xyxy.device.type, enabled=False):
+        near = (iou(xyxy[:, :, None], xyxy[:, None]) > 0.5).float()
+        weights = near * scores.amax(-1)[:, None]
+        return weights @ xyxy / weights.sum(-1, keepdim=True).clamp(min=_EPSILON), near @ scores

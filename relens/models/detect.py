@@ -8,13 +8,13 @@ from relens.data.pictures import Picture
 from relens.hardware import mixed_precision
 from relens.inference.preprocessing import model_input
 from relens.models.boxes import best_boxes
-from relens.models.one_stage import OneStageDetector
+from relens.models.model import Model
 
 _CANDIDATES = 600
 
 
 @torch.inference_mode()
-def label_frame(detector: OneStageDetector, picture: Picture, min_score: float) -> Labels:
+def label_frame(detector: Model, picture: Picture, min_score: float) -> Labels:
     device = detector.mean.device
     with mixed_precision(device):
         xyxy, scores = detector(torch.from_numpy(model_input(picture)).to(device))

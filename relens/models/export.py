@@ -1,4 +1,4 @@
-"""A detector as one ONNX file, for any batch size and any frame shape."""
+"""A model as one ONNX file, for any frame shape."""
 
 import io
 import warnings
@@ -7,24 +7,27 @@ import onnx
 import torch
 
 from relens.inference.bundle import INPUT, METADATA_KEY, OUTPUTS, ModelCard
-from relens.models.one_stage import OneStageDetector
+from relens.models.model import Model
 
 
-def export_onnx(detector: OneStageDetector, card: ModelCard) -> bytes:
-    example, file = torch.zeros(2, 64, 96, 3, dtype=torch.uint8), io.BytesIO()
-    axes = {INPUT: {0: "batch", 1: "height", 2: "width"}} | {name: {0: "batch", 1: "positions"} for name in OUTPUTS}
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        # The tracing exporter takes under a second on a model with no control flow; torch.export takes many.
+def export_onnx(model: Model, card: ModelCard) -> bytes:
+    batch = {0: "batch"} if model.any_batch_size else {}
+    example, file = torch.zeros(1 + len(batch), 64, 96, 3, dtype=torch.uint8), io.BytesIO()
+    outputs = batch | ({1: "positions"} if card.task == "detect" else {})
+    axes = {INPUT: batch | {1: "height", 2: "width"}} | dict.fromkeys(OUTPUTS[card.task], outputs)
+    with warnings.catch_warnings(action="ignore"):
+        # The tracing exporter takes under a second where torch.export takes many. It warns of each size that it fixes,
+        # and the tests check that only the batch size of Faster R-CNN and SSD is fixed.
         torch.onnx.export(
-            detector.eval(),
+            model.eval(),
             (example,),
             file,  # type: ignore[arg-type]
             input_names=[INPUT],
-            output_names=OUTPUTS,
+            output_names=OUTPUTS[card.task],
             dynamic_axes=axes,
             opset_version=18,
             dynamo=False,
         )
-    model = onnx.load_from_string(file.getvalue())
-    onnx.helper.set_model_props(model, {METADATA_KEY: card.model_dump_json()})
-    return model.SerializeToString()
+    exported = onnx.load_from_string(file.getvalue())
+    onnx.helper.set_model_props(exported, {METADATA_KEY: card.model_dump_json()})
+    return exported.SerializeToString()

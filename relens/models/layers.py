@@ -1,4 +1,4 @@
-"""A backbone's layers in order, as DAGTL counts them, and freezing the first of them."""
+"""A backbone's layers in order, as DAGTL counts them."""
 
 from torch import nn
 
@@ -16,10 +16,3 @@ def backbone_layers(backbone: nn.Module) -> list[Layer]:
             layers.append([])
         layers[-1].append(module)
     return layers
-
-
-def freeze(layers: list[Layer]) -> None:
-    """Stop the layers' weights and norm statistics from changing. A later `train()` would restart the statistics."""
-    for layer in layers:
-        for module in layer:
-            module.requires_grad_(False).eval()

@@ -1,4 +1,4 @@
-"""What passes between a detector and a method."""
+"""What passes between a model and a method."""
 
 from typing import NamedTuple
 
@@ -13,13 +13,15 @@ class Targets(NamedTuple):
 
 
 class Features(NamedTuple):
-    """A detector's view of a batch, at each of its N positions."""
+    """A model's view of a batch, at each of its N positions or regions."""
 
     pooled: Tensor  # [B, D]: the backbone's last map, averaged.
     embedding: Tensor  # [B, N, width]: what the classifier reads.
-    logits: Tensor  # [B, N, classes]
-    offsets: Tensor  # [B, N, 4]: the regression outputs.
-    points: Tensor  # [N, 3]: each position's x, y and stride.
+    scores: Tensor  # [B, N, classes]
+    offsets: Tensor  # [B, N, ...]: the regression outputs.
+    inner: tuple[Tensor, ...]  # Each [B, ...]: what else the model's own loss and predictions need.
+    points: Tensor  # [positions, 3]: the x, y and stride of each position in the pyramid.
 
     def rows(self, which: slice) -> "Features":
-        return Features(self.pooled[which], self.embedding[which], self.logits[which], self.offsets[which], self.points)
+        inner = tuple(tensor[which] for tensor in self.inner)
+        return Features._make([*(tensor[which] for tensor in self[:4]), inner, self.points])

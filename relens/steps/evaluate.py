@@ -1,10 +1,12 @@
 """Measure the exported candidate, the served model and the source model on the holdout."""
 
+from typing import Any
+
 from relens.data.snapshot import Snapshot
 from relens.evaluation.gate import Contender, Contest
-from relens.evaluation.metrics import Metrics, measure
-from relens.inference.runtime import MAP_MIN_SCORE, Detector
-from relens.progress import track
+from relens.evaluation.holdout import measure_model
+from relens.evaluation.metrics import Accuracy, Metrics
+from relens.inference.runtime import ExportedModel
 from relens.steps.step import Step, earlier
 from relens.store.registry import Camera
 
@@ -26,11 +28,10 @@ def _contender(step: Step, name: str, checksum: str, weights: str) -> Contender:
     if holdout is None:
         return Contender(checksum=checksum, weights=weights)
 
-    def on_holdout() -> Metrics:
-        detector, snapshot = Detector(step.store.blob(checksum)), Snapshot(step.store, holdout)
-        frames = track(range(len(snapshot)), f"Measuring the {name}", len(snapshot))
-        detections = [detector.detect(snapshot.picture(index, detector.card.size), MAP_MIN_SCORE) for index in frames]
-        return measure([frame.boxes for frame in snapshot.frames], detections)
+    def on_holdout() -> Metrics | Accuracy:
+        model = ExportedModel(step.store.blob(checksum))
+        return measure_model(model, Snapshot(step.store, holdout), f"Measuring the {name}")
 
-    metrics = step.once(f"{name}'s mAP", Metrics, (checksum, holdout), on_holdout)
+    kind: Any = Accuracy if step.config.model.task == "classify" else Metrics
+    metrics = step.once(f"{name}'s figures", kind, (checksum, holdout), on_holdout)
     return Contender(checksum=checksum, weights=weights, metrics=metrics)

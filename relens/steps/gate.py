@@ -11,6 +11,8 @@ def gate_candidate(store: str, run_id: str) -> bool:
     with Step("gate", store, run_id) as step:
         run, camera = step.run, Camera(step.store, step.run.request.camera)
         run.verdict = judge(earlier(run.contest), step.config.gate)
+        if step.config.data.transductive:
+            run.verdict.reasons.append("Training saw the holdout's images, without their labels (data.transductive).")
         weights = earlier(run.contest).candidate.weights
         run.version = camera.register(run.verdict.candidate, weights, run.id, step.config.method).number
         camera.record_verdict(run.version, run.id, run.verdict)

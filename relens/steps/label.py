@@ -4,26 +4,42 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from relens.data.labels import Labels, dump_labels, load_labels, true_labels
+from relens.data.labels import Labels, dump_labels, load_labels, true_labels, whole_image_labels
 from relens.data.snapshot import Snapshot
 from relens.digests import file_digest, key_of
-from relens.methods.fusion import fuse, match_classes
+from relens.methods.fusion import average, fuse, match_classes
 from relens.progress import note, track
+from relens.steps.score import image_features, source_boxes
 from relens.steps.step import Step, earlier
 from relens.weights import hub_file, labeller_classes
 
 if TYPE_CHECKING:
     from relens.models.labeller import Labeller
 
+_ZOOMS = 0.7, 1, 1.4
+
 
 def label_footage(store: str, run_id: str) -> None:
     with Step("label", store, run_id) as step:
-        config = step.config
-        if config.active_labeller is None:
-            return
-        labeller, snapshots = _RememberingLabeller(step, config.active_labeller), earlier(step.run.snapshots)
-        inputs = "labels", labeller.key, config.labeller, snapshots.source, snapshots.footage, step.run.source_boxes
-        step.run.labels = step.once("labels", str, inputs, lambda: _labels(step, labeller)) or None
+        run, config, snapshots = step.run, step.config, earlier(step.run.snapshots)
+        if config.method == "auto" and config.model.task == "classify":
+            features = earlier(run.source_model).weights, config.model, snapshots.source, snapshots.footage
+            run.labels = step.once("labels", str, ("image labels", features), lambda: _image_labels(step))
+        if config.active_labeller:
+            labeller = _RememberingLabeller(step, config.active_labeller)
+            inputs = "labels", labeller.key, config.labeller, snapshots.source, snapshots.footage, run.source_boxes
+            run.labels = step.once("labels", str, inputs, lambda: _labels(step, labeller)) or None
+        if config.method in ("auto", "dab") and not run.labels:  # The teacher labels, and these anchor it.
+            views = [load_labels(step.store.blob(source_boxes(step, zoom))) for zoom in _ZOOMS]
+            run.source_boxes = step.store.put_blob(dump_labels([average(one) for one in zip(*views, strict=True)]))
+
+
+def _image_labels(step: Step) -> str:
+    from relens.methods.propagation import propagate_labels
+
+    footage = Snapshot(step.store, earlier(step.run.snapshots).footage)
+    scores = propagate_labels(*image_features(step, "amax")).numpy()
+    return step.store.put_blob(dump_labels(whole_image_labels(footage, scores)))
 
 
 class _RememberingLabeller:

@@ -2,14 +2,13 @@
 
 from pydantic import BaseModel
 
-from relens.evaluation.gate import Contender
 from relens.steps.run import Run
 from relens.steps.step import earlier
 from relens.steps.train import ADAPTED_MODEL, SOURCE_MODEL
 from relens.store.folder import Store
 
 
-class Map50(BaseModel):
+class Figures(BaseModel):
     candidate: float | None
     incumbent: float | None
     source_only: float | None
@@ -25,7 +24,9 @@ class Outcome(BaseModel):
     tau: float
     frozen_layers: int
     layers: int
-    map50: Map50
+    map50: Figures
+    accuracy: Figures
+    """A detector has the first and a classifier the second."""
     trained: list[str]
     reused: list[str]
     """The models that this run trained, and those that it found in the store."""
@@ -54,18 +55,11 @@ def outcome_of(store: Store, run: Run) -> Outcome:
         tau=transferability.tau,
         frozen_layers=run.frozen_layers,
         layers=transferability.layers,
-        map50=Map50(
-            candidate=_map50(contest.candidate),
-            incumbent=_map50(contest.incumbent),
-            source_only=_map50(contest.source_only),
-        ),
+        map50=Figures(**{name: one and one.map50 for name, one in contest}),
+        accuracy=Figures(**{name: one and one.accuracy for name, one in contest}),
         trained=[what for step in run.steps.values() for what in step.computed if what in models],
         reused=[what for step in run.steps.values() for what in step.reused if what in models],
         skipped=len(run.skipped),
         run=run.id,
         report=str(store.path(run.report_key)),
     )
-
-
-def _map50(contender: Contender | None) -> float | None:
-    return contender.metrics.map50 if contender and contender.metrics else None

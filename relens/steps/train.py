@@ -1,6 +1,9 @@
 """The two steps that train: the source model, and its adaptation."""
 
+import sys
+
 from relens.digests import file_digest
+from relens.steps.run import Run
 from relens.steps.step import Step, earlier
 from relens.training.job import Job, Launch, Trained
 from relens.weights import hub_file
@@ -11,8 +14,11 @@ SOURCE_MODEL, ADAPTED_MODEL = "source model", "adapted model"
 def train_source_model(store: str, run_id: str, launch: Launch) -> None:
     with Step("source model", store, run_id) as step:
         config = step.config
-        job = Job(config=config, source=earlier(step.run.snapshots).source)
-        pretrained = file_digest(hub_file(config.model.backbone)) if config.model.pretrained else None
+        backbone = config.model.pretrained_backbone
+        # A classifier keeps its pretrained backbone until τ has said how much of it should change.
+        frozen = sys.maxsize if backbone and config.model.task == "classify" else 0
+        job = Job(config=config, source=earlier(step.run.snapshots).source, frozen_layers=frozen)
+        pretrained = backbone and file_digest(hub_file(backbone))
         inputs = job.source, config.model, config.source, config.seed, pretrained
         step.run.source_model = _trained(step, SOURCE_MODEL, inputs, job, launch)
 
@@ -22,21 +28,32 @@ def adapt_model(store: str, run_id: str, launch: Launch) -> None:
         run, config = step.run, step.config
         if config.method == "source-only":
             return
-        snapshots, transferability = earlier(run.snapshots), earlier(run.transferability)
-        chosen = config.train.frozen_layers
-        run.frozen_layers = (
-            transferability.first_trained_layer - 1 if chosen is None else min(chosen, transferability.layers)
-        )
-        job = Job(
-            config=config,
-            source=snapshots.source,
-            footage=snapshots.footage,
-            labels=run.labels,
-            start=earlier(run.source_model).weights,
-            frozen_layers=run.frozen_layers,
-        )
-        inputs = job.model_dump(exclude={"config": {"data", "gate", "threshold"}})
-        run.adapted = _trained(step, ADAPTED_MODEL, inputs, job, launch)
+        job = adaptation_job(run)
+        run.frozen_layers = job.frozen_layers
+        run.adapted = _trained(step, ADAPTED_MODEL, job.inputs, job, launch)
+
+
+def adaptation_job(run: Run) -> Job:
+    config, snapshots, transferability = run.request.config, earlier(run.snapshots), earlier(run.transferability)
+    chosen = config.train.frozen_layers
+    if (
+        chosen is None
+        and config.method == "auto"
+        and config.model.task == "classify"
+        and config.model.pretrained_backbone
+    ):
+        chosen = transferability.layers  # Its labels come from these features, so tuning them only costs time.
+    return Job(
+        config=config,
+        source=snapshots.source,
+        footage=snapshots.footage,
+        labels=run.labels,
+        source_boxes=run.source_boxes,
+        start=earlier(run.source_model).weights,
+        frozen_layers=transferability.first_trained_layer - 1
+        if chosen is None
+        else min(chosen, transferability.layers),
+    )
 
 
 def _trained(step: Step, what: str, inputs: object, job: Job, launch: Launch) -> Trained:

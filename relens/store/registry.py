@@ -32,6 +32,7 @@ class Verdict(BaseModel):
     """The checksums of the model that was judged, and of the one that was being served."""
     reasons: list[str]
     map50: float | None = None
+    accuracy: float | None = None
     created: datetime = Field(default_factory=_now)
 
 

@@ -1,7 +1,7 @@
 """Each step's batch. It depends only on the seed and the step, however many processes share it."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -11,21 +11,24 @@ from torch.utils.data import Dataset
 from relens.data.labels import Labels
 from relens.models.records import Targets
 from relens.training.appearance import change_appearance, draw_appearance
-from relens.training.crops import Crops
 
 _BOX_MULTIPLE = 16  # Boxes are padded to few distinct counts, because each shape is a CUDA graph of its own.
+
+
+class Sampler(Protocol):
+    def draw(self, random: np.random.Generator) -> tuple[np.ndarray, Labels]: ...
 
 
 class Batch(NamedTuple):
     """Source crops first, then the new camera's."""
 
-    plain: Tensor  # [B, H, W, 3] bytes, as the camera saw them.
+    plain: Tensor  # [B, H, W, 3] bytes, as the camera saw them; or the floats that leave a classifier's trunk.
     xyxy: Tensor  # [B, boxes, 4]
     scores: Tensor  # [B, boxes, classes]
     changes: Tensor  # [B, 15]
     noise: Tensor  # [H, W, 3]
     sources: int
-    labelled: bool  # Whether the new camera's crops come with boxes.
+    labelled: bool  # Whether the new camera's crops come with boxes to learn from.
 
     @property
     def source(self) -> slice:
@@ -36,6 +39,8 @@ class Batch(NamedTuple):
         return slice(self.sources, None)
 
     def augmented(self) -> Tensor:
+        if self.plain.is_floating_point():
+            return self.plain
         with torch.autocast(self.plain.device.type, enabled=False):
             return change_appearance(self.plain, self.changes, self.noise)
 
@@ -49,8 +54,10 @@ class Batch(NamedTuple):
 class Batches(Dataset[Batch]):
     """One rank's share of every step. `domains` gives the source and then any target, each with its crops a step."""
 
-    def __init__(self, domains: list[tuple[Crops, int]], steps: int, seed: int, rank: int = 0, ranks: int = 1) -> None:
-        self._steps, self._seed, self._labelled = steps, seed, domains[-1][0].labelled
+    def __init__(
+        self, domains: list[tuple[Sampler, int]], steps: int, seed: int, labelled: bool, rank: int = 0, ranks: int = 1
+    ) -> None:
+        self._steps, self._seed, self._labelled = steps, seed, labelled
         self._slots = [
             (crops, domain, slot) for domain, (crops, count) in enumerate(domains) for slot in range(rank, count, ranks)
         ]
@@ -59,7 +66,7 @@ class Batches(Dataset[Batch]):
         return self._steps
 
     def __getitem__(self, step: int) -> Batch:
-        def draw(crops: Crops, domain: int, slot: int) -> tuple[np.ndarray, Labels, np.ndarray]:
+        def draw(crops: Sampler, domain: int, slot: int) -> tuple[np.ndarray, Labels, np.ndarray]:
             random = np.random.default_rng([self._seed, step, domain + 1, slot])
             return *crops.draw(random), draw_appearance(random)
 

@@ -4,7 +4,7 @@ Most of a traffic frame is sky and verge, so crops that seek out vehicles teach 
 """
 
 import functools
-import math
+import itertools
 from collections.abc import Callable
 
 import numpy as np
@@ -22,14 +22,19 @@ _LEAST_VISIBLE = 0.3  # A box with less of its area in the crop is neither an ob
 
 
 class Crops:
-    """Draws crops of side `side` from frames scaled to `long_side`, zoomed by up to `zoom` either way."""
+    """Draws crops of side `side` from frames scaled to `long_side`, zoomed by up to `zoom` either way.
 
-    def __init__(self, snapshot: Snapshot, labels: list[Labels], long_side: int, side: int, zoom: float) -> None:
-        self._labels, self._side, self._zoom = labels, side, zoom
+    The share `mosaic` of them are four smaller crops, from any frames, that meet at a random point.
+    """
+
+    def __init__(
+        self, snapshot: Snapshot, labels: list[Labels], long_side: int, side: int, zoom: float, mosaic: float = 0
+    ) -> None:
+        self._labels, self._side, self._zoom, self._mosaic = labels, side, zoom, mosaic
         self._snapshot, self._long_side = snapshot, long_side
         scores = np.concatenate([frame.scores for frame in labels])
         self._boxes = [(index, box) for index, frame in enumerate(labels) for box in range(len(frame.xyxy))]
-        self.labelled = bool(scores.any())
+        self._has_boxes = bool(scores.any())
         # A class that is a hundred times rarer is sought a tenth as often.
         self._odds = np.cumsum(scores @ np.maximum(scores.sum(0), 1) ** -0.5, dtype=np.float64)
 
@@ -42,22 +47,36 @@ class Crops:
 
     def draw(self, random: np.random.Generator) -> tuple[np.ndarray, Labels]:
         """A crop as [side, side, 3] bytes, with its boxes."""
+        side = self._side
+        pixels = np.full((side, side, 3), PADDING, dtype=np.uint8)
+        if not self._mosaic or random.random() >= self._mosaic:
+            return pixels, self._fill(pixels, random)
+        x, y = random.integers(side // 4, side - side // 4, size=2)
+        xyxy, scores = [], []
+        for (left, right), (top, bottom) in itertools.product([(0, x), (x, side)], [(0, y), (y, side)]):
+            labels = self._fill(pixels[top:bottom, left:right], random)
+            xyxy.append(labels.xyxy + np.array([left, top] * 2))
+            scores.append(labels.scores)
+        return pixels, Labels(np.concatenate(xyxy), np.concatenate(scores))
+
+    def _fill(self, pixels: np.ndarray, random: np.random.Generator) -> Labels:
+        """Paint a part of a frame into `pixels`, and return its boxes there."""
+        room = np.array(pixels.shape[1::-1])
         index, box = int(random.integers(len(self._labels))), None
-        if self.labelled and random.random() < _SHARE_ON_A_VEHICLE:
+        if self._has_boxes and random.random() < _SHARE_ON_A_VEHICLE:
             index, box = self._boxes[np.searchsorted(self._odds, random.random() * self._odds[-1], side="right")]
         picture, labels = self._picture(index), self._labels[index]
         xyxy, size = labels.xyxy * picture.scale_xyxy, np.array(picture.image.size)
 
         zoom = self._zoom ** random.uniform(-1, 1) * 1.15 ** random.uniform(-1, 1, size=2)
-        window = np.minimum(self._side / zoom, size)
+        window = np.minimum(room / zoom, size)
         if box is None:
             centre = random.random(2) * size
         else:
             centre = (xyxy[box, :2] + xyxy[box, 2:]) / 2 + random.uniform(-0.4, 0.4, size=2) * window
         corner = np.clip(centre - window / 2, 0, size - window)
-        width, height = (min(self._side, math.ceil(length)) for length in window * zoom)
+        width, height = np.minimum(room, np.ceil(window * zoom)).astype(int).tolist()
         region = (*corner, *np.minimum(corner + window, size))
-        pixels = np.full((self._side, self._side, 3), PADDING, dtype=np.uint8)
         crop = picture.image.resize((width, height), Image.Resampling.BILINEAR, box=region)
 
         whole = (xyxy - np.tile(corner, 2)) * np.tile((width, height) / window, 2)
@@ -68,7 +87,7 @@ class Crops:
         xyxy = whole.clip(0, (width, height, width, height))
         kept = (xyxy[:, 2:] - xyxy[:, :2]).min(axis=1) >= 2
         visible = _area(xyxy) >= _LEAST_VISIBLE * _area(whole)
-        return pixels, Labels(xyxy[kept], (labels.scores * visible[:, None])[kept])
+        return Labels(xyxy[kept], (labels.scores * visible[:, None])[kept])
 
 
 def _area(xyxy: np.ndarray) -> np.ndarray:

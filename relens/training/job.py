@@ -9,7 +9,7 @@ from relens.store.folder import Store
 
 
 class Job(BaseModel):
-    """With `start`, it adapts those weights. Without, it trains the source model. Names are of the store's blobs."""
+    """It goes on from the weights `start`, if any, and adapts them to any `footage`. Names are of the store's blobs."""
 
     result_key: str = ""
     """Where the first rank writes the `Trained` record."""
@@ -17,8 +17,16 @@ class Job(BaseModel):
     source: str
     footage: str | None = None
     labels: str | None = None
+    """The footage's labels, to learn from."""
+    source_boxes: str | None = None
+    """The source model's boxes on the footage. With no labels, they guide the crops and anchor the teacher."""
     start: str | None = None
     frozen_layers: int = 0
+
+    @property
+    def inputs(self) -> object:
+        """All that the trained weights depend on."""
+        return self.model_dump(exclude={"result_key": True, "config": {"data", "gate", "threshold"}})
 
     @property
     def schedule(self) -> Schedule:

@@ -1,5 +1,7 @@
 """The training loop. It knows no method by name."""
 
+import functools
+import itertools
 import math
 import os
 from collections.abc import Callable, Iterator
@@ -17,7 +19,10 @@ from relens.methods.method import Method
 from relens.models.winograd import use_winograd
 from relens.training.batches import Batch, Batches
 
-_WEIGHT_DECAY = 0.05
+_OPTIMISERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "adamw": functools.partial(torch.optim.AdamW, weight_decay=0.05, fused=True),
+    "sgd": functools.partial(torch.optim.SGD, weight_decay=5e-4, momentum=0.9, foreach=True),
+}
 _MAX_GRADIENT_NORM = 10.0
 _WARM_UP = 0.05  # The share of the steps over which the learning rate rises.
 _TEACHER_MEMORY = 0.08  # The teacher averages about this share of the steps.
@@ -39,11 +44,12 @@ class Trainer:
         if device.type == "cuda":
             torch.backends.cudnn.benchmark = True  # Every step has the same shapes.
         self._weights = [weight for weight in method.parameters() if weight.requires_grad]
-        groups = [
-            {"params": [weight for weight in self._weights if weight.ndim > 1], "weight_decay": _WEIGHT_DECAY},
-            {"params": [weight for weight in self._weights if weight.ndim <= 1], "weight_decay": 0.0},
-        ]
-        self._optimiser = torch.optim.AdamW(groups, fused=True)
+        backbone, groups = set(method.student.backbone.parameters()), []
+        for in_backbone, decays in itertools.product([True, False], repeat=2):
+            weights = [one for one in self._weights if (one in backbone, one.ndim > 1) == (in_backbone, decays)]
+            rate = schedule.backbone_rate if in_backbone else 1
+            groups.append({"params": weights, "rate": rate} | ({} if decays else {"weight_decay": 0.0}))
+        self._optimiser = _OPTIMISERS[schedule.optimiser](groups)
         self._teacher, self._student = method.averaged_tensors()
 
     def run(self, batches: Batches) -> Iterator[dict[str, Tensor]]:
@@ -56,9 +62,11 @@ class Trainer:
 
     def step(self, batch: Batch, number: int) -> dict[str, Tensor]:
         done = (number + 1) / self._schedule.steps
-        rate = self._schedule.learning_rate * min(1, done / _WARM_UP) * (0.51 + 0.49 * math.cos(math.pi * done))
+        drop_at = self._schedule.drop_at
+        decay = 0.51 + 0.49 * math.cos(math.pi * done) if drop_at is None else 0.1 ** (done > drop_at)
+        rate = self._schedule.learning_rate * min(1, done / _WARM_UP) * decay
         for group in self._optimiser.param_groups:
-            group["lr"] = rate
+            group["lr"] = rate * group["rate"]
         self._optimiser.zero_grad()
         with mixed_precision(self._device):
             losses = self._objective(batch)

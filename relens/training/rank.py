@@ -3,27 +3,34 @@
 import numpy as np
 import torch
 
-from relens.data.labels import load_labels, true_labels
+from relens.data.labels import Labels, load_labels, sure_labels, true_labels
 from relens.data.snapshot import Snapshot
 from relens.hardware import best_device
 from relens.methods.auto import Auto
+from relens.methods.auto_classifier import AutoClassifier
 from relens.methods.dab import Dab
 from relens.methods.dagtl import Dagtl
+from relens.methods.dagtl_classifier import DagtlClassifier
 from relens.methods.method import Method
 from relens.methods.source_only import SourceOnly
-from relens.models.checkpoint import dump_detector, load_detector
-from relens.models.layers import freeze
-from relens.models.one_stage import OneStageDetector
+from relens.models.classifier import Classifier
+from relens.models.kinds import build_model, dump_model, load_model
 from relens.progress import track
 from relens.store.folder import Store
-from relens.training.batches import Batches
+from relens.training.batches import Batches, Sampler
 from relens.training.crops import Crops
+from relens.training.images import Images
 from relens.training.job import Job, Trained
 from relens.training.loop import Trainer
+from relens.training.trunk_outputs import TrunkOutputs
 from relens.weights import hub_file
 
-METHODS: dict[str, type[Method]] = {"auto": Auto, "dab": Dab, "dagtl": Dagtl}
+METHODS: dict[str, dict[str, type[Method]]] = {
+    "detect": {"auto": Auto, "dab": Dab, "dagtl": Dagtl},
+    "classify": {"auto": AutoClassifier, "dagtl": DagtlClassifier},
+}
 _SOURCE_ZOOM, _FOOTAGE_ZOOM = 1.6, 1.3  # A fixed camera's vehicles keep their sizes.
+_LEAST_SOUGHT = 0.1
 _LOSS_POINTS = 50
 
 
@@ -31,26 +38,46 @@ def prepare(store: Store, job: Job, rank: int = 0, ranks: int = 1) -> tuple[Meth
     config, schedule = job.config, job.schedule
     torch.manual_seed(config.seed)
     source = Snapshot(store, job.source)
-    truth = true_labels(source)
-    domains = [Crops(source, truth, config.model.size, schedule.crop, _SOURCE_ZOOM)]
-    if job.start and job.footage:
-        footage = Snapshot(store, job.footage)
-        labels = load_labels(store.blob(job.labels)) if job.labels else true_labels(footage, source.classes)
-        domains.append(Crops(footage, labels, config.model.size, schedule.crop, _FOOTAGE_ZOOM))
-        student, kind = load_detector(store.blob(job.start), config.model, len(source.classes)), METHODS[config.method]
+    if job.start:
+        student = load_model(store.blob(job.start), config.model, len(source.classes))
     else:
-        pretrained = hub_file(config.model.backbone) if config.model.pretrained else None
-        student, kind = OneStageDetector(config.model, len(source.classes), pretrained), SourceOnly
-    freeze(student.train().layers()[: job.frozen_layers])
+        name = config.model.pretrained_backbone
+        student = build_model(config.model, len(source.classes), hub_file(name) if name else None)
+    student.train().freeze(job.frozen_layers)
+    if job.footage and not job.labels:  # With no labels to retrain the head on, the footage's statistics do harm.
+        student.freeze_statistics()
+
+    def sampler(snapshot: Snapshot, labels: list[Labels], zoom: float) -> Sampler:
+        if isinstance(student, Classifier):
+            return Images(TrunkOutputs(store, student, snapshot, config.model.size, rank), labels)
+        return Crops(snapshot, labels, config.model.size, schedule.crop, zoom, schedule.mosaic)
+
+    truth = true_labels(source)
+    samplers = [sampler(source, truth, _SOURCE_ZOOM)]
+    counts: tuple[int, ...] = (schedule.batch,)
+    kind: type[Method] = SourceOnly
+    if job.footage:
+        footage = Snapshot(store, job.footage)
+        samplers.append(sampler(footage, _footage_labels(store, job, footage, source.classes), _FOOTAGE_ZOOM))
+        counts, kind = schedule.crops(), METHODS[config.model.task][config.method]
     class_counts = torch.from_numpy(np.concatenate([frame.scores for frame in truth]).sum(0))
-    batches = Batches(list(zip(domains, schedule.crops(), strict=True)), schedule.steps, config.seed, rank, ranks)
+    domains = list(zip(samplers, counts, strict=True))
+    batches = Batches(domains, schedule.steps, config.seed, job.labels is not None, rank, ranks)
     return kind(student, config, class_counts), batches
+
+
+def _footage_labels(store: Store, job: Job, footage: Snapshot, classes: list[str]) -> list[Labels]:
+    if job.labels:
+        return load_labels(store.blob(job.labels))
+    if job.source_boxes:
+        return [sure_labels(frame, _LEAST_SOUGHT) for frame in load_labels(store.blob(job.source_boxes))]
+    return true_labels(footage, classes)  # Footage has no boxes.
 
 
 def train(store: Store, job: Job, rank: int = 0, ranks: int = 1) -> None:
     method, batches = prepare(store, job, rank, ranks)
     steps = Trainer(method, job.schedule, best_device(rank)).run(batches)
-    task = f"Adapting ({job.config.method})" if job.start else "Training the source model"
+    task = f"Adapting ({job.config.method})" if job.footage else "Training the source model"
     totals: dict[str, torch.Tensor] = {}
     stretch = torch.arange(len(batches)) * min(_LOSS_POINTS, len(batches)) // len(batches)
     for number, terms in enumerate(track(steps, task, len(batches)) if rank == 0 else steps):
@@ -58,5 +85,5 @@ def train(store: Store, job: Job, rank: int = 0, ranks: int = 1) -> None:
             totals.setdefault(name, loss.new_zeros(int(stretch[-1]) + 1))[int(stretch[number])] += loss
     if rank == 0:
         losses = {name: (total.cpu() / stretch.bincount()).tolist() for name, total in totals.items()}
-        trained = Trained(weights=store.put_blob(dump_detector(method.teacher)), losses=losses)
+        trained = Trained(weights=store.put_blob(dump_model(method.teacher)), losses=losses)
         store.write(job.result_key, trained.model_dump_json().encode())

@@ -1,10 +1,12 @@
 """The REST routes."""
 
+import functools
 import logging
 import os
 import secrets
 import time
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
 import anyio
 from fastapi import Depends, FastAPI, Query, Request, Response
@@ -16,8 +18,10 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from relens.data.pictures import decode
+from relens.data.pictures import Picture, decode
 from relens.errors import InputError, NotFoundError, RelensError, TooLargeError
+from relens.inference.bundle import Task
+from relens.inference.runtime import ExportedModel
 from relens.store.folder import Store
 from relens.store.registry import served_versions
 from relens_serving.catalogue import Catalogue
@@ -25,6 +29,7 @@ from relens_serving.metrics import Metrics
 from relens_serving.uploads import OPENAPI_BODY, uploaded_image
 
 _STATUS = {NotFoundError: 404, TooLargeError: 413, InputError: 400}
+_Result = TypeVar("_Result")
 
 
 class Detection(BaseModel):
@@ -33,12 +38,21 @@ class Detection(BaseModel):
     box: tuple[float, float, float, float]
 
 
-class Detections(BaseModel):
+class Seen(BaseModel):
     camera: str
     version: int
     width: int
     height: int
+
+
+class Detections(Seen):
     detections: list[Detection]
+
+
+class Classification(Seen):
+    label: str
+    score: float
+    scores: dict[str, float]
 
 
 class ServedCamera(BaseModel):
@@ -75,6 +89,23 @@ def create_app(store: Store, api_key: str | None = None) -> FastAPI:
     def count(request: Request, status: int) -> None:
         metrics.requests.labels(getattr(request.scope.get("route"), "path", "unknown"), status).inc()
 
+    async def infer(
+        request: Request, camera: str, version: int | None, task: Task, run: Callable[[ExportedModel, Picture], _Result]
+    ) -> tuple[Seen, _Result]:
+        image = await uploaded_image(request)
+
+        def work() -> tuple[Seen, _Result]:
+            number, model = catalogue.model(camera, version, task)
+            started = time.perf_counter()
+            picture = decode(image, model.card.size)
+            result = run(model, picture)
+            metrics.seconds.labels(camera).observe(time.perf_counter() - started)
+            return Seen(camera=camera, version=number, width=picture.width, height=picture.height), result
+
+        reply = await anyio.to_thread.run_sync(work, limiter=cores)
+        count(request, 200)
+        return reply
+
     @app.post("/v1/cameras/{camera}/detect", openapi_extra=OPENAPI_BODY)
     async def detect(
         request: Request,
@@ -83,24 +114,20 @@ def create_app(store: Store, api_key: str | None = None) -> FastAPI:
         version: int | None = None,
     ) -> Detections:
         """Boxes are x1, y1, x2, y2 in the pixels of the upright image."""
-        image = await uploaded_image(request)
+        run = functools.partial(ExportedModel.detect, min_score=min_score)
+        seen, boxes = await infer(request, camera, version, "detect", run)
+        for box in boxes:
+            metrics.detections.labels(camera, box.label).inc()
+        found = [Detection(label=box.label, score=box.score or 0, box=box.xyxy) for box in boxes]
+        return Detections(**dict(seen), detections=found)
 
-        def work() -> Detections:
-            number, detector = catalogue.detector(camera, version)
-            started = time.perf_counter()
-            picture = decode(image, detector.card.size)
-            boxes = detector.detect(picture, min_score)
-            metrics.seconds.labels(camera).observe(time.perf_counter() - started)
-            for box in boxes:
-                metrics.detections.labels(camera, box.label).inc()
-            found = [Detection(label=box.label, score=box.score or 0, box=box.xyxy) for box in boxes]
-            return Detections(
-                camera=camera, version=number, width=picture.width, height=picture.height, detections=found
-            )
-
-        reply = await anyio.to_thread.run_sync(work, limiter=cores)
-        count(request, 200)
-        return reply
+    @app.post("/v1/cameras/{camera}/classify", openapi_extra=OPENAPI_BODY)
+    async def classify(request: Request, camera: str, version: int | None = None) -> Classification:
+        """For a camera that was adapted from class folders."""
+        seen, scores = await infer(request, camera, version, "classify", ExportedModel.classify)
+        label, score = next(iter(scores.items()))
+        metrics.detections.labels(camera, label).inc()
+        return Classification(**dict(seen), label=label, score=score, scores=scores)
 
     @app.get("/v1/cameras")
     def list_cameras(request: Request) -> Cameras:

@@ -3,8 +3,9 @@
 import functools
 import threading
 
-from relens.errors import NotFoundError
-from relens.inference.runtime import Detector
+from relens.errors import InputError, NotFoundError
+from relens.inference.bundle import Task
+from relens.inference.runtime import ExportedModel
 from relens.store.folder import Store
 from relens.store.registry import Camera
 
@@ -16,14 +17,17 @@ class Catalogue:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._load = functools.lru_cache(MAX_LOADED)(lambda checksum: Detector(store.blob(checksum)))
+        self._load = functools.lru_cache(MAX_LOADED)(lambda checksum: ExportedModel(store.blob(checksum)))
         self._loading = threading.Lock()
 
-    def detector(self, name: str, number: int | None) -> tuple[int, Detector]:
+    def model(self, name: str, number: int | None, task: Task) -> tuple[int, ExportedModel]:
         """A camera's served version, or an earlier one that was served, with its number."""
         camera = Camera(self._store, name)
         version = camera.version(number)
         if number is not None and all(change.version != number for change in camera.service().history):
             raise NotFoundError(f"Version {number} of the camera {name!r} has never been promoted.")
         with self._loading:
-            return version.number, self._load(version.checksum)
+            model = self._load(version.checksum)
+        if model.card.task != task:
+            raise InputError(f"The camera {name!r} cannot {task}; post to /v1/cameras/{name}/{model.card.task}.")
+        return version.number, model

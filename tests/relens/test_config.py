@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from relens.config import load_config
@@ -33,3 +35,23 @@ def test_a_bad_setting_is_named(setting, message):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"Cannot read the config file .*no\.yaml"):
         load_config("cpu", tmp_path / "no.yaml")
+
+
+@pytest.mark.parametrize(("method", "kind"), [("auto", "ssd"), ("dab", "faster-rcnn"), ("dab", "classifier")])
+def test_a_method_that_cannot_train_the_model_is_refused(method, kind):
+    with pytest.raises(InputError, match=f"{method} cannot train model.kind={kind}; use --method dagtl"):
+        load_config("cpu", settings=[f"model.kind={kind}"], method=method)
+
+
+def test_a_classifier_has_defaults_of_its_own_under_the_users_settings():
+    config = load_config("gpu", settings=["model.width=64"], task="classify")
+    assert config == load_config("cpu", settings=["model={kind: classifier, width: 64}"])
+    assert (config.model.backbone, config.model.width) == ("timm/resnet50.tv_in1k", 64)
+
+
+def test_the_papers_config_files_load():
+    files = sorted((Path(__file__).parents[2] / "configs").glob("*.yaml"))
+    assert len(files) == 6
+    for file in files:
+        config = load_config("cpu", file)
+        assert (config.method, config.train.optimiser) == (file.name.partition("-")[0], "sgd")

@@ -8,16 +8,17 @@ import torchvision.ops
 from PIL import Image
 from torch import nn
 
-from relens.config import load_config
+from relens.config import ModelConfig, load_config
 from relens.data.pictures import fit
 from relens.errors import InputError
 from relens.inference.bundle import ModelCard
 from relens.inference.preprocessing import model_input
-from relens.inference.runtime import Detector
+from relens.inference.runtime import ExportedModel
 from relens.inference.suppression import suppress
 from relens.models.assignment import assign
 from relens.models.boxes import best_boxes, ciou_loss
 from relens.models.export import export_onnx
+from relens.models.kinds import build_model
 from relens.models.layers import backbone_layers
 from relens.models.one_stage import OneStageDetector
 from relens.models.records import Targets
@@ -86,6 +87,95 @@ def test_an_unknown_backbone_is_named():
         OneStageDetector(load_config("cpu", settings=["model.backbone=resnot"]).model, 1)
 
 
+@pytest.mark.parametrize(("size", "first"), [("n", 16), ("s", 32), ("m", 48), ("l", 64), ("x", 80)])
+def test_dabs_sizes_have_the_widths_of_table_7(size, first):
+    config = ModelConfig(backbone=f"dab-{size}")
+    model = build_model(config, 2)
+    assert model.layers()[0][0].out_channels == first
+    assert [level.shape[1] for level in model.encode(torch.zeros(2, 64, 64, 3))] == [first * 4, first * 8, first * 16]
+    assert config.pretrained_backbone is None
+
+
+@pytest.mark.parametrize("backbone", ["resnet18", "mobilenetv3_small_050", "convnext_atto", "dab-n"])
+def test_a_classifier_gives_the_same_scores_wherever_it_is_frozen(backbone):
+    model = build_model(ModelConfig(kind="classifier", backbone=backbone), 3).eval()
+    images, stages = torch.rand(2, 64, 64, 3) * 255, []
+    expected = model.classify(model.bottleneck(model.encode(images)[-1].mean((2, 3)))).softmax(-1)
+    for count in 0, len(model.layers()) // 2, len(model.layers()):
+        model.freeze(count)
+        stages.append(model.trunk_stages)
+        torch.testing.assert_close(model(images)[0], expected)
+        assert not model.trunk(images).requires_grad
+    assert 0 == stages[0] < stages[1] < stages[2] == len(model.stages())
+
+
+def test_a_backbone_with_no_pyramid_is_refused():
+    with pytest.raises(InputError, match="strides 8, 16 and 32"):
+        build_model(ModelConfig(backbone="test_vit"), 2)
+
+
+@pytest.fixture(scope="module", params=["faster-rcnn", "ssd"])
+def taught(request):
+    """One of torchvision's detectors, once it has learned a white box on noise."""
+    torch.manual_seed(0)
+    model = build_model(ModelConfig(kind=request.param, backbone="test_resnet", width=16), 2)
+    targets = Targets(torch.tensor([[[30.0, 20, 70, 50]], [[0, 0, 0, 0]]]), torch.tensor([[[0.0, 1]], [[0, 0]]]))
+    optimiser = torch.optim.Adam(model.parameters(), 0.002)
+    for _ in range(120):
+        images = torch.rand(2, 96, 96, 3) * 60
+        images[0, 20:50, 30:70] = 255
+        optimiser.zero_grad()
+        model.loss(model.features(images), targets).backward()
+        optimiser.step()
+    return model.eval(), images, targets
+
+
+def test_torchvisions_detectors_learn_a_box(taught):
+    model, images, targets = taught
+    boxes, scores = model(images)
+    torch.testing.assert_close(boxes[0, scores[0, :, 1].argmax()], targets.xyxy[0, 0], atol=5, rtol=0)
+    assert scores[0, :, 1].max() > 0.5 > scores[1].max()
+
+
+def test_their_loss_weighs_classes_and_ignores_crowds(taught):
+    model, images, targets = taught
+
+    def loss(targets, weights=None):
+        torch.manual_seed(0)
+        return model.loss(model.features(images), targets, weights).item()
+
+    wrong = targets._replace(scores=targets.scores.flip(-1))
+    assert loss(wrong, torch.tensor([1.0, 9])) == pytest.approx(loss(wrong))
+    assert loss(wrong, torch.tensor([3.0, 1])) > 2 * loss(wrong)
+    elsewhere = Targets(torch.tensor([[[70.0, 70, 90, 90], [0, 0, 0, 0]]] * 2), torch.tensor([[[1.0, 0], [0, 0]]] * 2))
+    crowded = Targets(elsewhere.xyxy.clone(), elsewhere.scores)
+    crowded.xyxy[0, 1] = torch.tensor([20, 10, 80, 60])
+
+    def score_after(targets):
+        learner = copy.deepcopy(model)
+        optimiser = torch.optim.Adam(learner.parameters(), 0.0005)
+        for _ in range(15):
+            optimiser.zero_grad()
+            learner.loss(learner.features(images), targets).backward()
+            optimiser.step()
+        return learner(images)[1][0, :, 1].max()
+
+    assert score_after(crowded) > score_after(elsewhere) + 0.1
+
+
+@pytest.mark.parametrize(("height", "width", "vehicle"), [(96, 96, True), (160, 288, True), (256, 64, False)])
+def test_their_exported_files_agree_with_pytorch_at_any_shape(taught, height, width, vehicle):
+    model = taught[0]
+    exported = ExportedModel(export_onnx(model, ModelCard(classes=["a", "b"], size=96, thresholds=[0.5, 0.5])))
+    image = np.random.default_rng(0).integers(60, size=(1, height, width, 3), dtype=np.uint8)
+    if vehicle:
+        image[0, -76:-46, -66:-26] = 255
+    for ours, theirs in zip(exported.outputs(image), model(torch.from_numpy(image)), strict=True):
+        # Proposals of nearly equal score may come in either order.
+        np.testing.assert_allclose(np.sort(ours, axis=1), np.sort(theirs.detach(), axis=1), atol=0.01, rtol=1e-3)
+    assert bool(exported.detect(fit(Image.fromarray(image[0]), max(height, width)))) == vehicle
+
+
 def test_assignment_serves_tiny_boxes_and_ignores_crowds(detector):
     features = detector.features(torch.zeros(1, 128, 128, 3))
     boxes = torch.tensor([[[7.0, 7, 10, 10], [40, 8, 80, 48], [0, 96, 128, 128], [0, 0, 0, 0]]])
@@ -113,7 +203,7 @@ def test_the_loss_teaches_a_box(detector):
 
 @pytest.mark.parametrize("size", [(640, 360), (90, 300)])
 def test_the_exported_file_gives_pytorchs_boxes_in_the_originals_pixels(detector, size):
-    exported = Detector(export_onnx(detector, ModelCard(classes=["a", "b"], size=160, thresholds=[1, 1])))
+    exported = ExportedModel(export_onnx(detector, ModelCard(classes=["a", "b"], size=160, thresholds=[1, 1])))
     picture = fit(Image.fromarray(np.random.default_rng(0).integers(255, size=(*size[::-1], 3), dtype=np.uint8)), 160)
     boxes, scores = (output[0].detach().numpy() for output in detector(torch.from_numpy(model_input(picture))))
     boxes = (boxes * max(size) / 160).clip(0, size * 2)

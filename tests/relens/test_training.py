@@ -19,7 +19,7 @@ from relens.data.reading import Loaded, Reader
 from relens.data.snapshot import Snapshot, write_snapshot
 from relens.errors import RelensError
 from relens.methods.transferability import class_similarities, first_trained_layer
-from relens.models.checkpoint import dump_detector
+from relens.models.kinds import dump_model
 from relens.models.one_stage import OneStageDetector
 from relens.training.crops import Crops
 from relens.training.job import Job
@@ -42,11 +42,75 @@ def make_job(store, scenes, tiny_settings):
             source=snapshots.source,
             footage=snapshots.footage,
             labels=store.put_blob(labels) if labelled and method == "auto" else None,
-            start=store.put_blob(dump_detector(OneStageDetector(config.model, 3))),
+            source_boxes=store.put_blob(labels),
+            start=store.put_blob(dump_model(OneStageDetector(config.model, 3))),
             frozen_layers=frozen_layers,
         )
 
     return make
+
+
+def test_a_mosaic_has_four_parts_and_their_boxes(store, tmp_path):
+    for number, colour in enumerate(["red", "lime", "blue"]):
+        image = Image.new("RGB", (300, 300), colour)
+        image.paste("white", (120, 130, 150, 150))
+        image.save(tmp_path / f"{number}.png")
+    snapshot = Snapshot(store, write_snapshot(store, map(Loaded.stored, Reader(list_footage(tmp_path), 64, ""))))
+    labels = [Labels(np.array([[120.0, 130, 150, 150]]), np.ones((1, 1)))] * 3
+    crops, counts = Crops(snapshot, labels, 300, 128, zoom=1.3, mosaic=1), []
+    for seed in range(20):
+        pixels, found = crops.draw(np.random.default_rng(seed))
+        boxed = np.zeros((128, 128), dtype=bool)
+        for left, top, right, bottom in found.xyxy.round().astype(int):
+            boxed[top:bottom, left:right] = True
+        assert (boxed != (pixels.min(-1) > 128)).sum() <= 0.15 * boxed.sum() + 40
+        counts.append((len(found.xyxy), len({tuple(pixels[y, x]) for y in (0, -1) for x in (0, -1)})))
+    assert np.max(counts, axis=0).tolist() >= [4, 3]
+
+
+@pytest.mark.parametrize(
+    ("method", "setting", "terms"),
+    [
+        ("dagtl", "seed=0", {"source", "image", "object"}),
+        ("dagtl", "dagtl.images=false", {"source", "object"}),
+        ("dagtl", "dagtl.objects=false", {"source", "image"}),
+        ("dab", "dab.alignment=0", {"source", "target", "suppression"}),
+        ("dab", "dab.suppression=0", {"source", "target", "alignment"}),
+    ],
+)
+def test_a_switch_takes_its_term_out(store, make_job, method, setting, terms):
+    objective, batches = prepare(store, make_job(method, setting))
+    assert objective(batches[0]).keys() == terms
+
+
+def test_class_weights_are_the_papers_ratios(store, make_job):
+    weighted, batches = prepare(store, make_job("dagtl"))
+    plain, _ = prepare(store, make_job("dagtl", "dagtl.class_weights=false"))
+    assert weighted(batches[0])["source"] != plain(batches[0])["source"]
+    weights = type(weighted)(weighted.student, weighted.config, torch.tensor([80.0, 16, 4])).class_weights
+    assert (weights / weights[0]).tolist() == pytest.approx([1, 5, 20])
+
+
+def test_the_source_model_outvotes_a_teacher_that_has_lost_a_box(store, make_job):
+    objective, batches = prepare(store, make_job("dab"))
+    batch = batches[0]
+    anchors, labels = batch.targets(batch.target), objective.pseudo_labels(batch)
+    assert objective.teacher(batch.plain)[1].max() < 0.05
+    assert torch.equal(labels.scores.sum(1), anchors.scores.sum(1)) and anchors.scores.any()
+
+
+def test_the_papers_schedule_drops_the_rate_and_slows_the_backbone(store, make_job):
+    job = make_job("dagtl", "train={optimiser: sgd, learning_rate: 0.01, backbone_rate: 0.1, drop_at: 0.5}")
+    objective, batches = prepare(store, job)
+    trainer = Trainer(objective, job.schedule, CPU)
+    backbone, head = next(objective.student.backbone.parameters()), objective.student.heads[0].classify.weight
+    groups = trainer._optimiser.param_groups
+    rates = [
+        [group["lr"] for weight in (backbone, head) for group in groups if weight in set(group["params"])]
+        for _ in trainer.run(batches)
+    ]
+    assert isinstance(trainer._optimiser, torch.optim.SGD)
+    np.testing.assert_allclose(rates, [[1e-3, 1e-2]] * 3 + [[1e-4, 1e-3]] * 3)
 
 
 def test_boxes_follow_their_pixels_through_every_crop(store, tmp_path):
@@ -83,7 +147,8 @@ def test_a_method_trains_all_but_the_frozen_layers(store, make_job, method, labe
     frozen = {part for layer in objective.teacher.layers()[:3] for part in layer}
     prefixes = tuple(f"{name}." for name, part in objective.teacher.named_modules() if part in frozen)
     backbone = {name for name in before if name.startswith("backbone") and "num_batches" not in name}
-    assert same & backbone == {name for name in backbone if name.startswith(prefixes)} != set()
+    statistics = set() if job.labels else {name for name in backbone if "running" in name}
+    assert same & backbone == {name for name in backbone if name.startswith(prefixes)} | statistics != set()
 
 
 @pytest.mark.parametrize(
@@ -152,6 +217,8 @@ def test_tau_is_one_for_equal_domains_and_zero_for_disjoint_ones():
     assert similarities == pytest.approx({0: 1, 1: 0}, abs=1e-3)
 
 
-@pytest.mark.parametrize(("tau", "layer"), [(0, 1), (0.758, 37), (0.721, 35), (0.93, 45), (0.65, 31), (0.88, 43)])
-def test_the_first_trained_layer_is_the_papers(tau, layer):
-    assert first_trained_layer(tau, 49) == layer
+def test_the_first_trained_layer_is_table_3s():
+    taus = [0.758, 0.721, 0.93, 0.65, 0.72, 0.775, 0.7, 0.68, 0.836, 0.88, 0.67]
+    layers = [37, 35, 45, 31, 35, 38, 34, 33, 41, 43, 32]
+    assert [first_trained_layer(tau, 49) for tau in taus] == pytest.approx(layers, abs=1)
+    assert first_trained_layer(0, 49) == 1

@@ -25,14 +25,15 @@ def list_(camera: CameraName, store: StorePath = DEFAULT_STORE, as_json: AsJson 
         from relens.evaluation.gate import points
 
         opened = _camera(store, camera)
-        served, rows, versions = opened.served(), [("version", "created", "method", "mAP50", "verdict", "")], []
+        served, rows, versions = opened.served(), [("version", "created", "method", "holdout", "verdict", "")], []
         for version in opened.versions():
             verdict = opened.verdict(version.number)
             versions.append(version.model_dump() | {"served": version == served, "verdict": verdict})
-            map50 = points(verdict.map50) if verdict and verdict.map50 is not None else "-"
+            measured = [] if verdict is None else [("mAP50", verdict.map50), ("accuracy", verdict.accuracy)]
+            figure = "".join(f"{points(value)} {name}" for name, value in measured if value is not None) or "-"
             created, state = f"{version.created:%Y-%m-%d %H:%M} UTC", "served" if version == served else ""
             rows.append(
-                (str(version.number), created, version.method, map50, verdict.outcome if verdict else "-", state)
+                (str(version.number), created, version.method, figure, verdict.outcome if verdict else "-", state)
             )
     show({"camera": camera, "served": served and served.number, "versions": versions}, as_json, table(rows))
 

@@ -8,7 +8,7 @@ from typer import Argument, Option
 CameraName = Annotated[str, Argument(metavar="CAMERA", help="The camera's name.")]
 StorePath = Annotated[str, Option("--store", envvar="RELENS_STORE", metavar="PATH", help="The store's folder.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Source = Annotated[str, Option("--source", metavar="PATH", help="Labelled images, in COCO format.")]
+Source = Annotated[str, Option("--source", metavar="PATH", help="Labelled images: COCO, or class folders.")]
 Footage = Annotated[list[str], Option("--footage", metavar="PATH", help="The camera's images or video. Repeatable.")]
 Preset = Annotated[str | None, Option("--preset", metavar="cpu|gpu", help="By default it follows the hardware.")]
 ConfigFile = Annotated[Path | None, Option("--config", metavar="FILE", help="A YAML file of settings.")]

@@ -58,14 +58,13 @@ def adapt(
     store: StorePath = DEFAULT_STORE,
     as_json: AsJson = False,
 ) -> None:
-    """Adapt the detector to a camera, gate it and promote it."""
+    """Adapt the model to a camera, gate it and promote it."""
     with session(as_json):
         from relens.config import load_config
         from relens_pipeline import runs
 
-        outcome = runs.adapt(
-            camera, source, footage, holdout, load_config(preset, config, settings or [], method), store
-        )
+        resolved = load_config(preset, config, settings or [], method, runs.task_of(source))
+        outcome = runs.adapt(camera, source, footage, holdout, resolved, store)
     serve = "relens serve" + ("" if store == DEFAULT_STORE else f" --store {shlex.quote(store)}")
     show(outcome, as_json, _summary(outcome) + ([f"Serve it with: {serve}"] if outcome.promoted else []))
     raise Exit(REFUSED if outcome.refused else 0)
@@ -88,7 +87,8 @@ def score(
         from relens.config import load_config
         from relens_pipeline import runs
 
-        result = runs.score(source, footage, load_config(preset, config, settings or []), store)
+        resolved = load_config(preset, config, settings or [], "source-only", runs.task_of(source))
+        result = runs.score(source, footage, resolved, store)
     headline = (
         f"τ is {result.tau:.3f}, so training would start at layer {result.first_trained_layer} of {result.layers}."
     )
@@ -116,12 +116,13 @@ def _summary(outcome: "Outcome") -> list[str]:
     from relens.evaluation.gate import points
 
     names = {"candidate": "candidate", "incumbent": "served before", "source_only": "source only"}
-    measured = [f"{points(value)} {names[name]}" for name, value in outcome.map50 if value is not None]
+    figure, values = ("mAP50", outcome.map50) if outcome.accuracy.candidate is None else ("Accuracy", outcome.accuracy)
+    measured = [f"{points(value)} {names[name]}" for name, value in values if value is not None]
     training = f"trained the {' and the '.join(outcome.trained)}" if outcome.trained else "trained nothing"
     if outcome.reused:
         training += f"; reused the {' and the '.join(outcome.reused)}"
     rows = [
-        ("mAP50", ", ".join(measured) or "not measured"),
+        (figure, ", ".join(measured)) if measured else ("Holdout", "none, so nothing was measured"),
         ("τ", f"{outcome.tau:.3f}, with {outcome.frozen_layers} of {outcome.layers} backbone layers frozen"),
         ("Work", training),
         *([("Set aside", f"{outcome.skipped}, named in the report")] if outcome.skipped else []),

@@ -1,0 +1,144 @@
+"""Training and measuring variants of one adaptation, through the pipeline's own steps.
+
+Every result is kept in the store under its inputs, so a benchmark that is started again goes on where it stopped.
+"""
+
+import argparse
+import multiprocessing
+import os
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+from filelock import FileLock
+
+from relens.config import Config, gpu_count, load_config
+from relens.data.labels import dump_labels, true_labels
+from relens.data.listing import list_input
+from relens.data.snapshot import Snapshot
+from relens.digests import key_of
+from relens.evaluation.holdout import measure_model
+from relens.evaluation.metrics import Accuracy, Metrics
+from relens.inference.runtime import ExportedModel
+from relens.models.export import export_onnx
+from relens.models.kinds import load_model
+from relens.steps.export import model_card
+from relens.steps.ingest import start_run
+from relens.steps.label import label_footage
+from relens.steps.run import Request, Run, load_run
+from relens.steps.score import score_transferability
+from relens.steps.step import Step
+from relens.steps.train import adaptation_job, train_source_model
+from relens.store.folder import Store
+from relens.training.job import Trained
+from relens.training.rank import train
+from relens_components.processes import ALLOCATOR
+
+
+@dataclass(frozen=True)
+class Experiment:
+    store: str
+    source: Path
+    footage: Path
+    holdout: Path
+    common: tuple[str, ...]
+    """Settings of the source model, τ and the labels, which variants share."""
+    variant: tuple[str, ...] | None = None
+    """Settings of the adaptation. None leaves the source model as it is."""
+    oracle: Path | None = None
+    """The footage's true labels, to train on."""
+    tested_on: "Experiment | None" = None
+    """Whose holdout to use, if not this one's."""
+    tested_size: int | None = None
+
+    def but(self, *variant: str, **changes) -> "Experiment":
+        return replace(self, variant=(*(self.variant or ()), *variant), **changes)
+
+    @property
+    def config(self) -> Config:
+        return load_config("cpu", settings=[*self.common, *(self.variant or ())])
+
+    def run(self) -> Run:
+        """A run that has come as far as the labels, with this variant's settings."""
+        config = replace(self, variant=None).config
+        paths = {"source": str(self.source), "footage": [str(self.footage)], "holdout": str(self.holdout)}
+        request, store = Request(camera="", config=config, **paths), Store(self.store)
+        run_id = f"benchmark-{key_of(request)[:16]}"
+        with FileLock(store.path(f".{key_of(str(self.source), config.model)}.lock")):  # Pairs share a source model.
+            if not store.exists(f"runs/{run_id}/run.json") or not _is_ready(load_run(store, run_id)):
+                start_run(self.store, request, run_id)
+                train_source_model(self.store, run_id, train)
+                score_transferability(self.store, run_id)
+                label_footage(self.store, run_id)
+        run = load_run(store, run_id)
+        run.request.config = self.config
+        return run
+
+    def weights(self) -> str:
+        run = self.run()
+        if self.variant is None:
+            return run.source_model.weights
+        step, job = Step("benchmark", self.store, run.id), adaptation_job(run)
+        if run.request.config.method == "source-only":  # More steps on the source, so that it has had as many.
+            job.footage = job.source_boxes = None
+        if self.oracle:
+            job.labels = self._true_labels(step.store, run)
+        elif run.request.config.method != "auto":
+            job.labels = None
+        with FileLock(step.store.path(f".{key_of(job.inputs)}.lock")):
+            trained = step.once_at(
+                "", Trained, job.inputs, lambda key: train(step.store, job.model_copy(update={"result_key": key}))
+            )
+        return trained.weights
+
+    def exported(self) -> tuple[torch.nn.Module, ExportedModel]:
+        run, config = self.run(), self.config
+        model = load_model(Store(self.store).blob(self.weights()), config.model, len(run.classes))
+        card = model_card(config, run.classes).model_copy(update={"size": self.tested_size or config.model.size})
+        return model, ExportedModel(export_onnx(model, card), threads=torch.get_num_threads())
+
+    def measure(self) -> Metrics | Accuracy:
+        """The exported file's figures on the holdout."""
+        step = Step("benchmark", self.store, self.run().id)
+        holdout = (self.tested_on or self).run().snapshots.holdout
+        return step.once(
+            "",
+            Accuracy if self.config.model.task == "classify" else Metrics,
+            (self.weights(), holdout, self.tested_size),
+            lambda: measure_model(self.exported()[1], Snapshot(step.store, holdout), "Measuring"),
+        )
+
+    def _true_labels(self, store: Store, run: Run) -> str:
+        boxes = {entry.path.name: entry.boxes for entry in list_input(self.oracle).entries}
+        footage = Snapshot(store, run.snapshots.footage)
+        footage.frames = [frame.model_copy(update={"boxes": boxes[Path(frame.name).name]}) for frame in footage.frames]
+        return store.put_blob(dump_labels(true_labels(footage, run.classes)))
+
+
+def _is_ready(run: Run) -> bool:
+    return "label" in run.steps and not run.failure
+
+
+def measure_all(experiments: Iterable[Experiment]) -> dict[Experiment, Metrics | Accuracy]:
+    """On a CPU each core takes experiments of its own, which is faster than sharing one."""
+    experiments = list(dict.fromkeys(experiments))
+    os.environ.update(ALLOCATOR if gpu_count() else ALLOCATOR | {"OMP_NUM_THREADS": "1"})
+    with ProcessPoolExecutor(1 if gpu_count() else None, multiprocessing.get_context("spawn")) as pool:
+        return dict(zip(experiments, pool.map(Experiment.measure, experiments), strict=True))
+
+
+def parser_for(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--data", type=Path, required=True, help="the folder that holds the data sets")
+    parser.add_argument(
+        "--store", type=lambda path: str(Store(path, create=True).root), required=True, help="where results are kept"
+    )
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting for every run")
+    return parser
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    lines = [header, ["---"] * len(header), *rows]
+    print("".join(f"| {' | '.join(line)} |\n" for line in lines), flush=True)
