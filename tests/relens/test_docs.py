@@ -1,4 +1,5 @@
 import json
+import pkgutil
 import re
 from pathlib import Path
 
@@ -8,16 +9,27 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 def settings_table():
-    rows = ["| key | `cpu` preset | `gpu`, where it differs | meaning |", "|---|---|---|---|"]
-    for (key, cpu, meaning), (_, gpu, _) in zip(
-        describe(load_config("cpu")), describe(load_config("gpu")), strict=True
-    ):
-        rows.append(f"| `{key}` | `{json.dumps(cpu)}` | {'' if gpu == cpu else f'`{gpu}`'} | {meaning} |")
+    rows = ["| key | `cpu` preset | where it differs | meaning |", "|---|---|---|---|"]
+    others = {
+        "gpu": load_config("gpu"),
+        "dab and dagtl": load_config("cpu", method="dab"),
+        "classifier": load_config("cpu", task="classify"),
+    }
+    for (key, cpu, meaning), *theirs in zip(*map(describe, [load_config("cpu"), *others.values()]), strict=True):
+        values = zip(others, (value for _, value, _ in theirs), strict=True)
+        differences = "; ".join(f"{name}: `{value}`" for name, value in values if value != cpu and key != "method")
+        rows.append(f"| `{key}` | `{json.dumps(cpu)}` | {differences} | {meaning} |")
     return "\n".join(rows)
 
 
 def test_the_configuration_page_matches_the_config_classes():
     assert settings_table() in (DOCS / "configuration.md").read_text(), f"The table should be:\n{settings_table()}"
+
+
+def test_the_code_beside_each_equation_exists():
+    names = re.findall(r"`((?:methods|models|steps|training)\.[\w.]+)`", (DOCS / "methods.md").read_text())
+    assert len(names) > 20
+    assert all(callable(pkgutil.resolve_name(f"relens.{name}")) for name in names)
 
 
 def test_the_kernel_example_runs():
