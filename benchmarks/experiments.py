@@ -19,7 +19,7 @@ from relens.data.labels import dump_labels, true_labels
 from relens.data.listing import list_input
 from relens.data.snapshot import Snapshot
 from relens.digests import key_of
-from relens.evaluation.holdout import measure_model
+from relens.evaluation.holdout import assess, detect_all
 from relens.evaluation.metrics import Accuracy, Metrics
 from relens.inference.runtime import ExportedModel
 from relens.models.export import export_onnx
@@ -103,11 +103,17 @@ class Experiment:
         """The exported file's figures on the holdout."""
         step = Step("benchmark", self.store, self.run().id)
         holdout = (self.tested_on or self).run().snapshots.holdout
+
+        def on_holdout() -> Metrics | Accuracy:
+            snapshot = Snapshot(step.store, holdout)
+            detections = detect_all(self.exported()[1], snapshot, range(len(snapshot)), "Measuring")
+            return assess(snapshot.frames, detections, self.config.model.task)[0]
+
         return step.once(
             "",
             Accuracy if self.config.model.task == "classify" else Metrics,
             (self.weights(), holdout, self.tested_size),
-            lambda: measure_model(self.exported()[1], Snapshot(step.store, holdout), "Measuring"),
+            on_holdout,
         )
 
     def _true_labels(self, store: Store, run: Run) -> str:

@@ -27,6 +27,7 @@ from relens.inference.bundle import Task
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Side = Annotated[int, Field(ge=64, le=4096, multiple_of=32)]
+Polygon = Annotated[list[tuple[Fraction, Fraction]], Field(min_length=3)]
 DAB_SIZES = {"dab-n": (16, 0.33), "dab-s": (32, 0.33), "dab-m": (48, 0.67), "dab-l": (64, 1.0), "dab-x": (80, 1.33)}
 """The backbones of DAB's Table 7, each as the channels of its stem and the depth of its stages."""
 
@@ -115,11 +116,11 @@ class AdaptSchedule(Schedule):
 
 class LabellerConfig(Section):
     model: str | None = "facebook/detr-resnet-50"
-    """A DETR checkpoint on the Hugging Face hub that labels the footage for `auto`. Null turns it off."""
+    """The detector that labels the footage for `auto`, as `--labeller` takes it. Null turns it off."""
     size: Side = 960
-    """The longer side of the frames that the labeller sees."""
+    """The longer side of the frames that the labeller and the baseline are given."""
     source_frames: PositiveInt = 150
-    """Labelled source frames on which the labeller's classes are matched to yours."""
+    """Labelled source frames on which their classes are matched to yours."""
 
 
 class DabConfig(Section):
@@ -155,6 +156,18 @@ class GateConfig(Section):
     """A classifier's least accuracy on the holdout."""
     min_gain: Fraction = 0.01
     """The least gain in mAP50 or accuracy over the served model or, for a new camera, over the source model."""
+    confidence: Annotated[float, Field(ge=0.5, lt=1)] | None = 0.99
+    """How sure the holdout must be that a gain or a loss is not chance. Null takes each at face value."""
+    min_precision: Fraction = 0.2
+    """A detector's least precision at its stored thresholds."""
+    min_recall: Fraction = 0.2
+    """A detector's least recall at its stored thresholds."""
+    max_class_loss: Fraction = 0.05
+    """The most that a class may lose against the best version so far."""
+    max_source_loss: Fraction = 0.1
+    """The most that a sample of the source may lose against that version."""
+    baseline: str | None = None
+    """A detector that the candidate must also beat, as `--baseline` takes it."""
 
 
 class Config(Section):
@@ -162,8 +175,10 @@ class Config(Section):
     """How to adapt."""
     seed: NonNegativeInt = 0
     """Seeds the weights, the crops and their augmentation."""
-    threshold: Fraction = 0.4
-    """The least score of a served box. It is stored with the model."""
+    threshold: Fraction | None = None
+    """The least score of a served box. Null fits each class's to the labeller's labels, or takes 0.4 without them."""
+    ignore: list[Polygon] = []
+    """Zones that training, the gate and serving leave out: polygons of [x, y], in shares of the width and height."""
     data: DataConfig = DataConfig()
     model: ModelConfig = ModelConfig()
     source: Schedule = Schedule(steps=1500)
@@ -182,6 +197,8 @@ class Config(Section):
         kind = self.model.kind
         if (self.method == "dab" and kind != "one-stage") or (self.method == "auto" and kind in ("faster-rcnn", "ssd")):
             raise ValueError(f"{self.method} cannot train model.kind={kind}; use --method dagtl")
+        if kind == "classifier" and (self.ignore or self.gate.baseline):
+            raise ValueError("ignore zones and a baseline are for detectors, and this is a classifier")
         return self
 
 

@@ -1,6 +1,5 @@
 """Pretrained weights from the Hugging Face hub."""
 
-import json
 import os
 from pathlib import Path
 
@@ -23,10 +22,3 @@ def hub_file(model: str, name: str = WEIGHTS_FILE) -> Path:
         raise RelensError(f"Cannot download {model} from the Hugging Face hub, and it is not cached.") from None
     except (errors.HFValidationError, errors.RepositoryNotFoundError, errors.EntryNotFoundError):
         raise InputError(f"The Hugging Face hub has no model {model!r} with a {name}.") from None
-
-
-def labeller_classes(model: str) -> list[str]:
-    settings = json.loads(hub_file(model, "config.json").read_bytes())
-    if settings.get("model_type") != "detr":
-        raise InputError(f"The labeller {model!r} is not a DETR detector.")
-    return [settings["id2label"][str(number)] for number in range(len(settings["id2label"]))]

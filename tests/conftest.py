@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import onnx
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
@@ -30,6 +31,7 @@ TINY = [
     "train={steps: 6, batch: 8, crop: 128, learning_rate: 0.0001}",
     "labeller.model=null",
     "threshold=0.1",
+    "gate={min_precision: 0, min_recall: 0}",
 ]
 
 
@@ -70,3 +72,21 @@ def make_onnx():
         return export_onnx(detector, ModelCard(classes=["car", 'bus "x"'], size=128, thresholds=[0.005, 0.5]))
 
     return functools.cache(make)
+
+
+@pytest.fixture(scope="session")
+def make_yolo():
+    """Writes an ONNX file in Ultralytics' layout, with two classes, that gives `output` for any image."""
+
+    def make(path, output, **about):
+        value = onnx.numpy_helper.from_array(output[None].astype("float32"))
+        images = onnx.helper.make_tensor_value_info("images", onnx.TensorProto.FLOAT, [1, 3, 64, 64])
+        result = onnx.helper.make_tensor_value_info("output0", onnx.TensorProto.FLOAT, value.dims)
+        node = onnx.helper.make_node("Constant", [], ["output0"], value=value)
+        graph = onnx.helper.make_graph([node], "yolo", [images], [result])
+        model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 18)], ir_version=9)
+        onnx.helper.set_model_props(model, {"names": "{0: 'car', 1: 'bus'}", "imgsz": "[64, 64]"} | about)
+        onnx.save(model, path)
+        return str(path)
+
+    return make

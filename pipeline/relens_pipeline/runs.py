@@ -9,6 +9,7 @@ from relens.data.class_folders import list_class_folders
 from relens.data.files import existing
 from relens.errors import InputError, RelensError
 from relens.inference.bundle import Task
+from relens.outside import located
 from relens.steps.ingest import start_run
 from relens.steps.outcome import Outcome, outcome_of
 from relens.steps.run import Request, Transferability, load_run, new_run_id
@@ -88,10 +89,13 @@ def _request(
     paths = [footage] if isinstance(footage, str | Path) else footage
     if not paths:
         raise InputError("No footage was given.")
+    values = (config or load_config(task=task_of(source))).model_dump()
+    for section, key in ("labeller", "model"), ("gate", "baseline"):  # The steps run in another folder.
+        values[section][key] = values[section][key] and located(values[section][key])
     return Request(
         camera=camera,
         source=str(existing(source)),
         footage=[str(existing(path)) for path in paths],
         holdout=None if holdout is None else str(existing(holdout)),
-        config=config or load_config(task=task_of(source)),
+        config=Config.model_validate(values),
     )

@@ -48,6 +48,11 @@ class Snapshot:
     def __len__(self) -> int:
         return len(self.frames)
 
+    def spread(self, most: int) -> list[int]:
+        """The indices of up to `most` frames, evenly spaced."""
+        count = min(most, len(self))
+        return [number * len(self) // count for number in range(count)]
+
     def picture(self, index: int, long_side: int) -> Picture:
         pack, start, end = self._manifest.places[index]
         key = blob_key(self._manifest.packs[pack])

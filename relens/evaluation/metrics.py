@@ -60,8 +60,10 @@ def measure_accuracy(truth: Sequence[Sequence[Box]], detections: Sequence[Sequen
     return Accuracy(accuracy=right.total() / images.total(), per_class=per_class)
 
 
-def measure(truth: Sequence[Sequence[Box]], detections: Sequence[Sequence[Box]]) -> Metrics:
-    """Compare each frame's detections with its true boxes. Class names match whatever their case."""
+def coco_evaluation(
+    truth: Sequence[Sequence[Box]], detections: Sequence[Sequence[Box]]
+) -> tuple[hotcoco.COCOeval, list[str]]:
+    """An evaluation that has not run, and the classes that have true boxes. Names match whatever their case."""
     names = {box.label.casefold(): box.label for frame in truth for box in frame if not box.crowd}
     if not names:
         raise InputError("The truth has no boxes, so mAP is undefined.")
@@ -74,15 +76,22 @@ def measure(truth: Sequence[Sequence[Box]], detections: Sequence[Sequence[Box]])
         ]
         return hotcoco.COCO(coco_document(entries, ids))
 
-    evaluation = hotcoco.COCOeval(dataset(truth), dataset(detections), "bbox")
+    return hotcoco.COCOeval(dataset(truth), dataset(detections), "bbox"), [names[name] for name in ids]
+
+
+def measure(truth: Sequence[Sequence[Box]], detections: Sequence[Sequence[Box]]) -> Metrics:
+    """Compare each frame's detections with its true boxes."""
+    evaluation, names = coco_evaluation(truth, detections)
     evaluation.evaluate()
     evaluation.accumulate()
     curves = evaluation.eval or {}
     precision = np.asarray(curves["precision"])[:, :, :, 0, -1].mean(axis=1)  # [IoU, class], at any area.
     counts = Counter(box.label.casefold() for frame in truth for box in frame if not box.crowd)
     per_class = {
-        names[name]: ClassMetrics(boxes=counts[name], map=column.mean(), map50=column[_IOU_50], map75=column[_IOU_75])
-        for name, column in zip(ids, precision.T, strict=True)
+        name: ClassMetrics(
+            boxes=counts[name.casefold()], map=column.mean(), map50=column[_IOU_50], map75=column[_IOU_75]
+        )
+        for name, column in zip(names, precision.T, strict=True)
     }
     return Metrics(
         map=precision.mean(), map50=precision[_IOU_50].mean(), map75=precision[_IOU_75].mean(), per_class=per_class

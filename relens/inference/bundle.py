@@ -17,3 +17,5 @@ class ModelCard(BaseModel):
     """Frames are scaled until their longer side has this many pixels."""
     thresholds: list[float]
     """For each class, the least score of a served box."""
+    ignore: list[list[tuple[float, float]]] = []
+    """Polygons, in shares of the frame's width and height. No box with its centre in one is served."""

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from relens.data.records import Box
+
 MAX_DETECTIONS = 300
 _MAX_CANDIDATES = 3000
 _MAX_OVERLAP = 0.55
@@ -27,3 +29,16 @@ def suppress(xyxy: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> np.nda
             (labels[order] != labels[best]) | (pairwise_iou(xyxy[best, None], xyxy[order])[0] <= _MAX_OVERLAP)
         ]
     return np.array(kept, dtype=int)
+
+
+def best_of_each_class(
+    xyxy: np.ndarray, scores: np.ndarray, classes: list[str], min_score: float | list[float]
+) -> tuple[Box, ...]:
+    """From boxes [N, 4] and their scores [N, classes], those that have an area and survive suppression, best first."""
+    positions, labels = np.nonzero((scores >= min_score) & (xyxy[:, 2:] > xyxy[:, :2]).all(axis=1, keepdims=True))
+    xyxy, scores = xyxy[positions], scores[positions, labels]
+    kept = suppress(xyxy, scores, labels)
+    return tuple(
+        Box(tuple(box), classes[label], score=round(score, 6))
+        for box, label, score in zip(xyxy[kept].tolist(), labels[kept], scores[kept].tolist(), strict=True)
+    )

@@ -32,11 +32,12 @@ def match_classes(theirs: list[str], ours: list[str], found: list[Labels], truth
     return np.where(by_name.any(1, keepdims=True), by_name, by_overlap).astype(np.float32)
 
 
-def fuse(labeller: Labels, source: Labels, matches: np.ndarray) -> Labels:
+def fuse(labeller: Labels, source: Labels, matches: np.ndarray, overconfident: bool = True) -> Labels:
     """One frame's boxes, with class shares that sum to 1, or to 0 if in doubt. `matches` is from `match_classes`."""
     # DETR is overconfident, and squaring its scores brings them nearer to how often it is right.
     scores = labeller.scores @ matches
-    labeller = _distinct(sure_labels(Labels(labeller.xyxy, scores * scores.sum(1, keepdims=True)), 0.02))
+    scores = scores * scores.sum(1, keepdims=True) if overconfident else scores
+    labeller = _distinct(sure_labels(Labels(labeller.xyxy, scores), 0.02))
     xyxy = np.concatenate([labeller.xyxy, source.xyxy])
     if not len(xyxy):
         return source

@@ -1,10 +1,13 @@
-"""A pretrained DETR that labels frames in its own classes."""
+"""Detectors from `transformers`, which label frames in their own classes."""
 
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
+import transformers
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 from torchvision.ops import box_convert
@@ -12,21 +15,32 @@ from torchvision.ops import box_convert
 from relens.data.labels import Labels
 from relens.data.pictures import Picture
 from relens.hardware import best_device, has_bf16, placed
-from relens.weights import hub_file
 
-_LEAST_SCORE = 0.1
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
-class Labeller:
-    def __init__(self, name: str) -> None:
-        import transformers
+class TransformersDetector:
+    """Any detector of `transformers`, with the resizing and the decoding that its own processor does."""
 
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        self._device = best_device()
-        settings = transformers.DetrConfig.from_json_file(hub_file(name, "config.json"))
-        model = transformers.DetrForObjectDetection.from_pretrained(hub_file(name).parent, config=settings)
+    def __init__(self, folder: Path, min_score: float) -> None:
+        self._device, self._min_score = best_device(), min_score
+        self._model = _pretrained(folder).to(self._device)
+        self._processor = transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+
+    @torch.inference_mode()
+    def label(self, picture: Picture) -> Labels:
+        outputs = self._model(**self._processor(picture.image, return_tensors="pt").to(self._device))
+        sizes = [(picture.height, picture.width)]
+        (found,) = self._processor.post_process_object_detection(outputs, self._min_score, sizes)
+        scores = F.one_hot(found["labels"], self._model.config.num_labels) * found["scores"][:, None]
+        return Labels(found["boxes"].cpu().numpy().clip(0, sizes[0][::-1] * 2), scores.cpu().numpy())
+
+
+class Detr:
+    """The original DETR, at the size of the picture that it is given."""
+
+    def __init__(self, folder: Path, min_score: float) -> None:
+        self._device, self._min_score, model = best_device(), min_score, _pretrained(folder)
         _fold_norms(model)
         self._model: Any = placed(model, self._device)
         if has_bf16(self._device):
@@ -42,8 +56,16 @@ class Labeller:
         scores = self._model.class_labels_classifier(queries).softmax(-1)[:, :-1]
         xyxy = box_convert(self._model.bbox_predictor(queries).sigmoid(), "cxcywh", "xyxy").clamp(0, 1)
         xyxy *= xyxy.new_tensor([picture.width, picture.height] * 2)
-        kept = scores.sum(-1) >= _LEAST_SCORE
+        kept = scores.sum(-1) >= self._min_score
         return Labels(xyxy[kept].cpu().numpy(), scores[kept].cpu().numpy())
+
+
+def _pretrained(folder: Path) -> Any:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    return transformers.AutoModelForObjectDetection.from_pretrained(
+        folder, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
+    )
 
 
 def _fold_norms(model: nn.Module) -> None:

@@ -1,37 +1,101 @@
-"""Measure the exported candidate, the served model and the source model on the holdout."""
+"""Measure the exported candidate and its rivals on the holdout, and how sure each difference is."""
 
-from typing import Any
+import numpy as np
+from pydantic import BaseModel
 
+from relens.data.records import Box
 from relens.data.snapshot import Snapshot
+from relens.evaluation.bootstrap import Comparison, compare, runs_of
 from relens.evaluation.gate import Contender, Contest
-from relens.evaluation.holdout import measure_model
+from relens.evaluation.holdout import assess, detect_all
+from relens.evaluation.matches import Matches
 from relens.evaluation.metrics import Accuracy, Metrics
-from relens.inference.runtime import ExportedModel
+from relens.inference.runtime import MAP_MIN_SCORE, ExportedModel
+from relens.inference.suppression import best_of_each_class
+from relens.steps.outside_boxes import OutsideBoxes
 from relens.steps.step import Step, earlier
-from relens.store.registry import Camera
+from relens.store.registry import Camera, Version
+
+_SOURCE_FRAMES = 100
+
+
+class _Measured(BaseModel):
+    metrics: Metrics | Accuracy
+    matches: Matches
 
 
 def evaluate_models(store: str, run_id: str) -> Contest:
     with Step("evaluate", store, run_id) as step:
         run, source = step.run, earlier(step.run.source_model)
-        served = Camera(step.store, run.request.camera).served()
-        run.contest = Contest(
-            candidate=_contender(step, "candidate", earlier(run.candidate_onnx), (run.adapted or source).weights),
-            incumbent=_contender(step, "served model", served.checksum, served.weights) if served else None,
-            source_only=_contender(step, "source model", earlier(run.source_onnx), source.weights),
+        camera, weights = Camera(step.store, run.request.camera), (run.adapted or source).weights
+        run.contest = contest = Contest(
+            candidate=Contender(name="the candidate", checksum=earlier(run.candidate_onnx), weights=weights),
+            incumbent=_contender("the served model", camera.served()),
+            source_only=Contender(name="the source model", checksum=earlier(run.source_onnx), weights=source.weights),
         )
-        return run.contest
+        if holdout := earlier(run.snapshots).holdout:
+            if best := camera.best():
+                contest.best = _contender(f"version {best.number}", best)
+            _measure_all(_Trial(step, holdout), contest)
+        return contest
 
 
-def _contender(step: Step, name: str, checksum: str, weights: str) -> Contender:
-    holdout = earlier(step.run.snapshots).holdout
-    if holdout is None:
-        return Contender(checksum=checksum, weights=weights)
+def _contender(name: str, version: Version | None) -> Contender | None:
+    return Contender(name=name, checksum=version.checksum, weights=version.weights) if version else None
 
-    def on_holdout() -> Metrics | Accuracy:
-        model = ExportedModel(step.store.blob(checksum))
-        return measure_model(model, Snapshot(step.store, holdout), f"Measuring the {name}")
 
-    kind: Any = Accuracy if step.config.model.task == "classify" else Metrics
-    metrics = step.once(f"{name}'s figures", kind, (checksum, holdout), on_holdout)
-    return Contender(checksum=checksum, weights=weights, metrics=metrics)
+class _Trial:
+    """Labelled frames to measure models on. With `sample`, it is that many of the source's, and has no zones."""
+
+    def __init__(self, step: Step, name: str, sample: int | None = None) -> None:
+        self.step, self._snapshot = step, Snapshot(step.store, name)
+        self._indices = self._snapshot.spread(sample) if sample else range(len(self._snapshot))
+        self._frames = [self._snapshot.frames[index] for index in self._indices]
+        self.has_boxes = any(not box.crowd for frame in self._frames for box in frame.boxes)
+        self._zones, self._task = [] if sample else step.config.ignore, step.config.model.task
+        self._inputs, self._where = (name, sample, self._zones), " on the source" if sample else ""
+
+    def measure(self, contender: Contender) -> _Measured:
+        def detect() -> _Measured:
+            model, what = ExportedModel(self.step.store.blob(contender.checksum)), contender.name + self._where
+            model.card.ignore = []  # Every model is judged with today's zones, whichever it was stored with.
+            return self._assessed(detect_all(model, self._snapshot, self._indices, f"Measuring {what}"))
+
+        what = f"figures of {contender.name}{self._where}"
+        return self.step.once(what, _Measured, (contender.checksum, self._inputs), detect)
+
+    def measure_baseline(self, baseline: OutsideBoxes) -> _Measured:
+        matches, classes, detections = baseline.class_matches(), self.step.run.classes, []
+        for xyxy, scores in baseline.label(self._snapshot, self._indices, "Measuring the baseline"):
+            detections.append(best_of_each_class(xyxy, scores @ matches, classes, MAP_MIN_SCORE))
+        return self._assessed(detections)
+
+    def compare(self, ours: _Measured, theirs: _Measured) -> Comparison:
+        runs = np.arange(len(self._frames)) if self._task == "classify" else runs_of(self._frames)
+        return compare(ours.matches, theirs.matches, runs)
+
+    def _assessed(self, detections: list[tuple[Box, ...]]) -> _Measured:
+        metrics, matches = assess(self._frames, detections, self._task, self._zones)
+        return _Measured(metrics=metrics, matches=matches)
+
+
+def _measure_all(holdout: _Trial, contest: Contest) -> None:
+    step, candidate = holdout.step, contest.candidate
+    ours, card = holdout.measure(candidate), ExportedModel(step.store.blob(candidate.checksum)).card
+    candidate.metrics = ours.metrics
+    if card.task == "detect":
+        thresholds = dict(zip(card.classes, card.thresholds, strict=True))
+        candidate.precision, candidate.recall = ours.matches.precision_and_recall(thresholds)
+
+    rivals = [(one, holdout.measure(one)) for one in (contest.incumbent, contest.source_only, contest.best) if one]
+    if name := step.config.gate.baseline:
+        baseline = OutsideBoxes(step, name, MAP_MIN_SCORE)
+        contest.baseline = Contender(name="the baseline", checksum=baseline.key, weights=baseline.key)
+        rivals.append((contest.baseline, holdout.measure_baseline(baseline)))
+    for rival, theirs in rivals:
+        rival.metrics, rival.beaten_by = theirs.metrics, holdout.compare(ours, theirs)
+
+    if contest.best and contest.best.weights != candidate.weights:
+        source = _Trial(step, earlier(step.run.snapshots).source, _SOURCE_FRAMES)
+        if source.has_boxes:
+            contest.best.beaten_on_source_by = source.compare(source.measure(candidate), source.measure(contest.best))

@@ -4,12 +4,13 @@ from relens.data.ingest import ingest
 from relens.data.snapshot import Snapshot
 from relens.digests import code_version
 from relens.errors import InputError
+from relens.evaluation.holdout import outside
 from relens.inference.runtime import ExportedModel
+from relens.outside import find_outside
 from relens.steps.run import Request, Run, new_run_id
-from relens.steps.step import Step
+from relens.steps.step import Step, earlier
 from relens.store.folder import Store
 from relens.store.registry import Camera
-from relens.weights import labeller_classes
 
 
 def start_run(store: str, request: Request, run_id: str = "") -> str:
@@ -23,9 +24,22 @@ def start_run(store: str, request: Request, run_id: str = "") -> str:
         )
         step.run.snapshots = snapshots
         step.run.classes = Snapshot(step.store, snapshots.source).classes
-        if request.camera and step.config.active_labeller:
-            labeller_classes(step.config.active_labeller)  # A wrong name is refused now, and not after training.
+        if request.camera:
+            _check_gate_and_labeller(step)
     return run.id
+
+
+def _check_gate_and_labeller(step: Step) -> None:
+    """What would fail after training is refused now."""
+    for name in step.config.active_labeller, step.config.gate.baseline:
+        if name:
+            find_outside(name)
+    if holdout := earlier(step.run.snapshots).holdout:
+        frames = Snapshot(step.store, holdout).frames
+        if all(box.crowd for frame in frames for box in outside(frame.boxes, frame, step.config.ignore)):
+            raise InputError("The holdout has no box outside the ignore zones, so nothing could be measured.")
+    elif step.config.gate.baseline:
+        raise InputError("A baseline can only be compared on a holdout; give one with --holdout.")
 
 
 def _check_task(step: Step) -> None:

@@ -12,6 +12,7 @@ class Figures(BaseModel):
     candidate: float | None
     incumbent: float | None
     source_only: float | None
+    baseline: float | None
 
 
 class Outcome(BaseModel):

@@ -12,6 +12,7 @@ def write_report(store: str, run_id: str) -> bytes:
         contest = earlier(step.run.contest)
         contenders = {
             "Source only": contest.source_only,
+            "Baseline": contest.baseline,
             "Served before": contest.incumbent,
             "Candidate": contest.candidate,
         }

@@ -92,6 +92,16 @@ class Camera:
         stack = self.service().stack
         return self.version(stack[-1]) if stack else None
 
+    def best(self) -> Version | None:
+        """Of the versions that are or were served and have not been rolled back, the one that the gate put highest."""
+
+        def figure(number: int) -> float:
+            verdict = self.verdict(number)
+            return (verdict and (verdict.map50 or verdict.accuracy)) or 0
+
+        stack = self.service().stack
+        return self.version(max(reversed(stack), key=figure)) if stack else None
+
     def service(self) -> Service:
         return self._read_service()[1]
 

@@ -14,6 +14,7 @@ from torch.utils.data import get_worker_info
 from relens.data.labels import Labels
 from relens.data.pictures import Picture
 from relens.data.snapshot import Snapshot
+from relens.data.zones import Zones, in_zones, painted_out
 from relens.inference.preprocessing import PADDING
 
 _CACHE_BYTES = 1 << 30
@@ -24,14 +25,27 @@ _LEAST_VISIBLE = 0.3  # A box with less of its area in the crop is neither an ob
 class Crops:
     """Draws crops of side `side` from frames scaled to `long_side`, zoomed by up to `zoom` either way.
 
-    The share `mosaic` of them are four smaller crops, from any frames, that meet at a random point.
+    The share `mosaic` of them are four smaller crops, from any frames, that meet at a random point. The `zones`
+    are painted out of every frame, and their boxes dropped.
     """
 
     def __init__(
-        self, snapshot: Snapshot, labels: list[Labels], long_side: int, side: int, zoom: float, mosaic: float = 0
+        self,
+        snapshot: Snapshot,
+        labels: list[Labels],
+        long_side: int,
+        side: int,
+        zoom: float,
+        mosaic: float = 0,
+        zones: Zones = (),
     ) -> None:
+        if zones:
+            inside = (
+                in_zones(one.xyxy, it.width, it.height, zones) for one, it in zip(labels, snapshot.frames, strict=True)
+            )
+            labels = [Labels(one.xyxy[~gone], one.scores[~gone]) for one, gone in zip(labels, inside, strict=True)]
         self._labels, self._side, self._zoom, self._mosaic = labels, side, zoom, mosaic
-        self._snapshot, self._long_side = snapshot, long_side
+        self._snapshot, self._long_side, self._zones = snapshot, long_side, zones
         scores = np.concatenate([frame.scores for frame in labels])
         self._boxes = [(index, box) for index, frame in enumerate(labels) for box in range(len(frame.xyxy))]
         self._has_boxes = bool(scores.any())
@@ -43,7 +57,11 @@ class Crops:
         """Decodes and scales a frame once, as far as the cache goes. A loader's workers divide its size among them."""
         worker = get_worker_info()
         frames = _CACHE_BYTES // (3 * self._long_side**2 * (worker.num_workers if worker else 1))
-        return functools.lru_cache(frames)(functools.partial(self._snapshot.picture, long_side=self._long_side))
+        return functools.lru_cache(frames)(self._decoded)
+
+    def _decoded(self, index: int) -> Picture:
+        picture = self._snapshot.picture(index, self._long_side)
+        return painted_out(picture, self._zones, PADDING) if self._zones else picture
 
     def draw(self, random: np.random.Generator) -> tuple[np.ndarray, Labels]:
         """A crop as [side, side, 3] bytes, with its boxes."""

@@ -5,6 +5,7 @@ import torch
 
 from relens.data.labels import Labels, load_labels, sure_labels, true_labels
 from relens.data.snapshot import Snapshot
+from relens.data.zones import Zones
 from relens.hardware import best_device
 from relens.methods.auto import Auto
 from relens.methods.auto_classifier import AutoClassifier
@@ -47,10 +48,10 @@ def prepare(store: Store, job: Job, rank: int = 0, ranks: int = 1) -> tuple[Meth
     if job.footage and not job.labels:  # With no labels to retrain the head on, the footage's statistics do harm.
         student.freeze_statistics()
 
-    def sampler(snapshot: Snapshot, labels: list[Labels], zoom: float) -> Sampler:
+    def sampler(snapshot: Snapshot, labels: list[Labels], zoom: float, zones: Zones = ()) -> Sampler:
         if isinstance(student, Classifier):
             return Images(TrunkOutputs(store, student, snapshot, config.model.size, rank), labels)
-        return Crops(snapshot, labels, config.model.size, schedule.crop, zoom, schedule.mosaic)
+        return Crops(snapshot, labels, config.model.size, schedule.crop, zoom, schedule.mosaic, zones)
 
     truth = true_labels(source)
     samplers = [sampler(source, truth, _SOURCE_ZOOM)]
@@ -58,7 +59,8 @@ def prepare(store: Store, job: Job, rank: int = 0, ranks: int = 1) -> tuple[Meth
     kind: type[Method] = SourceOnly
     if job.footage:
         footage = Snapshot(store, job.footage)
-        samplers.append(sampler(footage, _footage_labels(store, job, footage, source.classes), _FOOTAGE_ZOOM))
+        labels = _footage_labels(store, job, footage, source.classes)
+        samplers.append(sampler(footage, labels, _FOOTAGE_ZOOM, config.ignore))
         counts, kind = schedule.crops(), METHODS[config.model.task][config.method]
     class_counts = torch.from_numpy(np.concatenate([frame.scores for frame in truth]).sum(0))
     domains = list(zip(samplers, counts, strict=True))

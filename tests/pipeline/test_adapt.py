@@ -8,11 +8,16 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from relens.data.labels import Labels, dump_labels, true_labels
+from relens.data.snapshot import Snapshot
+from relens.inference.runtime import ExportedModel
+from relens.steps.export import export_models
 from relens.steps.gate import promote_candidate
 from relens.steps.run import load_run
 from relens.store.folder import Store
@@ -117,6 +122,35 @@ def test_a_second_camera_reuses_the_source_model_and_calls_the_labeller(relens, 
     assert relens("models", "promote", "second", "--force", cwd=folder).returncode == 0
     relens("models", "export", "second", cwd=folder, check=True)
     assert (folder / "second-v1.onnx").read_bytes() == store.blob(Camera(store, "second").version().checksum)
+
+
+def test_a_users_own_labeller_baseline_and_zones_reach_every_step(relens, arguments, folder, store, make_yolo):
+    make_yolo(folder / "my yolo: 'é'.onnx", np.array([[32, 32, 20, 10, 0.9, 0.1]]).T)
+    models = "--labeller", "my yolo: 'é'.onnx", "--baseline", "my yolo: 'é'.onnx"
+    settings = "ignore=[[[0, 0], [0.3, 0], [0.3, 1], [0, 1]]]", "gate.min_gain=1"
+    done = relens(*arguments("own", *settings), *models, "--json", cwd=folder)
+    outcome = json.loads(done.stdout)
+    assert done.returncode == 3, done.stderr
+    assert outcome["map50"]["baseline"] < outcome["map50"]["candidate"]
+    assert "against the baseline, and a gain of 100.0 is needed" in outcome["reasons"][-1]
+    assert "The labeller has no class for truck" in done.stderr
+
+    relens("predict", "own", "holdout.json", "--version", "1", "--out", "own.json", cwd=folder, check=True)
+    found = json.loads((folder / "own.json").read_text())
+    centres = [one["bbox"][0] + one["bbox"][2] / 2 for one in found["annotations"]]
+    assert min(centres) >= 0.3 * found["images"][0]["width"]
+
+
+def test_thresholds_are_fitted_to_the_labels_class_by_class(first, store):
+    run = load_run(store, json.loads(first.stdout)["run"])
+    source = Snapshot(store, run.snapshots.source)
+    labels = [Labels(xyxy, scores * [1, 0, 1]) for xyxy, scores in true_labels(source)]
+    run.id, run.snapshots.footage, run.labels = "fitted", run.snapshots.source, store.put_blob(dump_labels(labels))
+    run.request.config = run.request.config.model_copy(update={"threshold": None})
+    run.save(store)
+    export_models(str(store.root), run.id)
+    thresholds = ExportedModel(store.blob(load_run(store, run.id).candidate_onnx)).card.thresholds
+    assert thresholds[0] != 0.4 == thresholds[1]
 
 
 def test_score_is_higher_for_the_source_itself_than_for_fog(relens, folder, tiny_settings, store):

@@ -32,7 +32,13 @@ def classified(relens, tmp_path_factory):
     settings = "model={backbone: timm/resnet18.a1_in1k, size: 64, width: 32}", "source.steps=40", "train.steps=40"
     paths = "--source", "source", "--footage", "footage", "--holdout", "holdout"
     done = relens(
-        "adapt", "yard", *paths, *(f"--set={one}" for one in settings), "--set=gate.min_gain=0", "--json", cwd=folder
+        "adapt",
+        "yard",
+        *paths,
+        *(f"--set={one}" for one in settings),
+        "--set=gate={min_gain: 0, confidence: null}",
+        "--json",
+        cwd=folder,
     )
     assert done.returncode == 0, done.stderr
     return folder, json.loads(done.stdout)
@@ -41,7 +47,7 @@ def classified(relens, tmp_path_factory):
 def test_class_folders_give_a_classifier_that_is_gated_on_accuracy(classified, relens):
     folder, outcome = classified
     assert outcome["promoted"] and outcome["accuracy"]["candidate"] > 0.9
-    assert outcome["map50"] == {"candidate": None, "incumbent": None, "source_only": None}
+    assert outcome["map50"] == {"candidate": None, "incumbent": None, "source_only": None, "baseline": None}
     assert "gate.min_accuracy" in outcome["reasons"][0]
     page = Path(outcome["report"]).read_text()
     assert "Accuracy on the holdout" in page and "&lt;van&gt;" in page

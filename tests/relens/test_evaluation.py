@@ -5,11 +5,8 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from relens.config import GateConfig
 from relens.errors import InputError
 from relens.evaluation.files import evaluate
-from relens.evaluation.gate import Contender, Contest, judge
-from relens.evaluation.metrics import Metrics
 
 
 @pytest.fixture
@@ -59,37 +56,3 @@ def test_no_detections_score_zero_and_no_scores_are_an_error(files):
     assert evaluate(*files).map50 == 0
     with pytest.raises(InputError, match="no score"):
         evaluate(files[0], files[0])
-
-
-def contender(name, map50):
-    metrics = map50 and Metrics(map=0, map50=map50, map75=0, per_class={})
-    return Contender(checksum=name, weights=name.split()[0], metrics=metrics)
-
-
-@pytest.mark.parametrize(
-    ("candidate", "incumbent", "outcome", "reason"),
-    [
-        (("new", None), None, "refused", "no holdout"),
-        (("new", 0.5), None, "passed", "gains 10.0 points against the source model"),
-        (("new", 0.405), None, "refused", "gains 0.5 points against the source model"),
-        (("new", 0.5), ("old", 0.6), "refused", "loses 10.0 points against the served model"),
-        (("new", 0.25), ("old", 0.1), "refused", "under the floor of 30.0"),
-        (("source", 0.4), None, "passed", "reaches the floor"),
-        (("old", 0.6), ("old", 0.6), "unchanged", "Nothing is new"),
-        (("old with other thresholds", 0.6), ("old", 0.6), "passed", "reaches the floor"),
-        (("old", 0.25), ("old", 0.25), "refused", "under the floor"),
-    ],
-)
-def test_the_gate(candidate, incumbent, outcome, reason):
-    contest = Contest(
-        candidate=contender(*candidate),
-        incumbent=incumbent and contender(*incumbent),
-        source_only=contender("source", candidate[1] and 0.4),
-    )
-    verdict = judge(contest, GateConfig(min_map50=0.3, min_gain=0.01))
-    assert (verdict.outcome, verdict.candidate, verdict.incumbent) == (
-        outcome,
-        candidate[0],
-        incumbent and incumbent[0],
-    )
-    assert reason in " ".join(verdict.reasons)

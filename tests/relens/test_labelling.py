@@ -9,6 +9,7 @@ from relens.data.labels import Labels, dump_labels, load_labels
 from relens.data.pictures import fit
 from relens.methods.fusion import fuse, match_classes
 from relens.models import labeller
+from relens.outside import find_outside
 
 BOX, ELSEWHERE = [10, 10, 50, 40], [100, 10, 150, 40]
 
@@ -55,7 +56,7 @@ def test_the_labeller_gives_the_boxes_of_detr_as_it_comes(scenes, monkeypatch, b
     scores = output.logits[0].softmax(-1)[:, :-1]
     query, label = divmod(int(scores.argmax()), scores.shape[1])
     expected = box_convert(output.pred_boxes[0, query], "cxcywh", "xyxy").clamp(0, 1).numpy() * (image.size * 2)
-    ours = labeller.Labeller(name).label(picture)
+    ours = find_outside(name).load(0.1)(picture)
     nearest = np.abs(ours.xyxy - expected).max(1).argmin()
     assert ours.xyxy[nearest] == pytest.approx(expected, abs=pixels)
     assert ours.scores[nearest].argmax() == label

@@ -1,5 +1,6 @@
 """The commands that run or compile the pipeline."""
 
+import json
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -52,6 +53,10 @@ def adapt(
     footage: Footage,
     holdout: Annotated[str | None, Option(metavar="PATH", help="Labelled frames of the camera, for the gate.")] = None,
     method: Annotated[str | None, Option(metavar="auto|dab|dagtl|source-only", help="By default, auto.")] = None,
+    labeller: Annotated[
+        str | None, Option(metavar="MODEL", help="A transformers detector's hub name or folder, or Ultralytics' ONNX.")
+    ] = None,
+    baseline: Annotated[str | None, Option(metavar="MODEL", help="The same. The new model must beat it.")] = None,
     preset: Preset = None,
     config: ConfigFile = None,
     settings: Settings = None,
@@ -63,7 +68,9 @@ def adapt(
         from relens.config import load_config
         from relens_pipeline import runs
 
-        resolved = load_config(preset, config, settings or [], method, runs.task_of(source))
+        models = {"labeller.model": labeller, "gate.baseline": baseline}
+        named = [f"{key}={json.dumps(name, ensure_ascii=False)}" for key, name in models.items() if name is not None]
+        resolved = load_config(preset, config, [*(settings or []), *named], method, runs.task_of(source))
         outcome = runs.adapt(camera, source, footage, holdout, resolved, store)
     serve = "relens serve" + ("" if store == DEFAULT_STORE else f" --store {shlex.quote(store)}")
     show(outcome, as_json, _summary(outcome) + ([f"Serve it with: {serve}"] if outcome.promoted else []))
@@ -115,7 +122,12 @@ def compile_(
 def _summary(outcome: "Outcome") -> list[str]:
     from relens.evaluation.gate import points
 
-    names = {"candidate": "candidate", "incumbent": "served before", "source_only": "source only"}
+    names = {
+        "candidate": "candidate",
+        "incumbent": "served before",
+        "source_only": "source only",
+        "baseline": "baseline",
+    }
     figure, values = ("mAP50", outcome.map50) if outcome.accuracy.candidate is None else ("Accuracy", outcome.accuracy)
     measured = [f"{points(value)} {names[name]}" for name, value in values if value is not None]
     training = f"trained the {' and the '.join(outcome.trained)}" if outcome.trained else "trained nothing"
