@@ -17,6 +17,7 @@ from filelock import FileLock
 from relens.config import Config, gpu_count, load_config
 from relens.data.labels import dump_labels, true_labels
 from relens.data.listing import list_input
+from relens.data.records import Box
 from relens.data.snapshot import Snapshot
 from relens.digests import key_of
 from relens.evaluation.holdout import assess, detect_all
@@ -101,26 +102,25 @@ class Experiment:
 
     def measure(self) -> Metrics | Accuracy:
         """The exported file's figures on the holdout."""
+        holdout = Snapshot(Store(self.store), (self.tested_on or self).run().snapshots.holdout)
+        return assess(holdout.frames, self.detections(), self.config.model.task)[0]
+
+    def detections(self) -> list[tuple[Box, ...]]:
+        """The exported file's boxes on each frame of the holdout."""
         step = Step("benchmark", self.store, self.run().id)
         holdout = (self.tested_on or self).run().snapshots.holdout
 
-        def on_holdout() -> Metrics | Accuracy:
+        def detect() -> list[tuple[Box, ...]]:
             snapshot = Snapshot(step.store, holdout)
-            detections = detect_all(self.exported()[1], snapshot, range(len(snapshot)), "Measuring")
-            return assess(snapshot.frames, detections, self.config.model.task)[0]
+            return detect_all(self.exported()[1], snapshot, range(len(snapshot)), "Measuring")
 
-        return step.once(
-            "",
-            Accuracy if self.config.model.task == "classify" else Metrics,
-            (self.weights(), holdout, self.tested_size),
-            on_holdout,
-        )
+        return step.once("", list[tuple[Box, ...]], (self.weights(), holdout, self.tested_size), detect)
 
     def _true_labels(self, store: Store, run: Run) -> str:
         boxes = {entry.path.name: entry.boxes for entry in list_input(self.oracle).entries}
         footage = Snapshot(store, run.snapshots.footage)
-        footage.frames = [frame.model_copy(update={"boxes": boxes[Path(frame.name).name]}) for frame in footage.frames]
-        return store.put_blob(dump_labels(true_labels(footage, run.classes)))
+        labelled = footage.labelled([boxes[Path(frame.name).name] for frame in footage.frames], run.classes)
+        return store.put_blob(dump_labels(true_labels(Snapshot(store, labelled))))
 
 
 def _is_ready(run: Run) -> bool:

@@ -3,6 +3,8 @@
 python benchmarks/papers.py methods|parts|scales|detectors --data CAMERAS --store STORE
 """
 
+import argparse
+import functools
 import statistics
 from collections.abc import Callable
 from dataclasses import replace
@@ -31,6 +33,12 @@ ALIGNMENT_ONLY, SUPPRESSION_ONLY = (*DAB, "dab.suppression=0"), (*DAB, "dab.alig
 ORACLE = "method=auto", "dab={alignment: 0, suppression: 0}", "dagtl.objects=false"
 
 Pair = Callable[..., Experiment]
+
+
+def pair_of(options: argparse.Namespace, source: str, target: str, *settings: str, equal=EQUAL) -> Experiment:
+    common = *COMMON, f"source.steps={SOURCE_STEPS[source]}", *equal, *settings, *options.set
+    paths = f"{source}/train.json", f"{target}/train", f"{target}/test.json"
+    return Experiment(options.store, *(options.data / path for path in paths), common)
 
 
 def show(header: list[str], rows: dict[str, list[list[Experiment]]]) -> None:
@@ -68,7 +76,6 @@ def parts(pair: Pair) -> None:
         "no class weights": (*DAGTL, "dagtl.class_weights=false"),
         "DAB": DAB,
         "neither branch": (*DAB, "dab={alignment: 0, suppression: 0}"),
-        "mosaic": (*DAB, "train.mosaic=1"),
     }
     show(["mAP50"], {name: [[pair("street", "toll-day").but(*variant)]] for name, variant in variants.items()})
 
@@ -119,11 +126,7 @@ def main() -> None:
     parser.add_argument("tables", nargs="+", choices=tables)
     options = parser.parse_args()
 
-    def pair(source: str, target: str, *settings: str, equal: tuple[str, ...] = EQUAL) -> Experiment:
-        common = *COMMON, f"source.steps={SOURCE_STEPS[source]}", *equal, *settings, *options.set
-        paths = f"{source}/train.json", f"{target}/train", f"{target}/test.json"
-        return Experiment(options.store, *(options.data / path for path in paths), common)
-
+    pair = functools.partial(pair_of, options)
     for name in options.tables:
         tables[name](pair)
 

@@ -156,8 +156,10 @@ class GateConfig(Section):
     """A classifier's least accuracy on the holdout."""
     min_gain: Fraction = 0.01
     """The least gain in mAP50 or accuracy over the served model or, for a new camera, over the source model."""
+    min_estimated_gain: Fraction = 0.03
+    """With no holdout, the least gain in agreement with the model-made labels of the reserved footage."""
     confidence: Annotated[float, Field(ge=0.5, lt=1)] | None = 0.99
-    """How sure the holdout must be that a gain or a loss is not chance. Null takes each at face value."""
+    """How sure the gate must be that a gain or a loss is not chance. Null takes each at face value."""
     min_precision: Fraction = 0.2
     """A detector's least precision at its stored thresholds."""
     min_recall: Fraction = 0.2

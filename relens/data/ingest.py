@@ -25,6 +25,8 @@ class Snapshots(BaseModel):
     source: str
     footage: str
     holdout: str | None
+    reserved: str | None = None
+    """Footage that is kept out of training."""
 
 
 def ingest(

@@ -1,12 +1,12 @@
 """Immutable sets of frames, named by their content. Encoded frames are packed into a few large blobs."""
 
 import mmap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from pydantic import BaseModel
 
 from relens.data.pictures import Picture, decode
-from relens.data.records import Frame
+from relens.data.records import Box, Frame
 from relens.digests import digest
 from relens.errors import RelensError
 from relens.store.folder import Store, blob_key
@@ -52,6 +52,20 @@ class Snapshot:
         """The indices of up to `most` frames, evenly spaced."""
         count = min(most, len(self))
         return [number * len(self) // count for number in range(count)]
+
+    def subset(self, indices: Sequence[int]) -> str:
+        """The name of a snapshot of these frames, which shares this one's packs."""
+        return self._changed(
+            frames=[self.frames[i] for i in indices], places=[self._manifest.places[i] for i in indices]
+        )
+
+    def labelled(self, boxes: Sequence[Sequence[Box]], classes: list[str]) -> str:
+        """The name of a snapshot of the same frames with these boxes."""
+        frames = [frame.model_copy(update={"boxes": tuple(one)}) for frame, one in zip(self.frames, boxes, strict=True)]
+        return self._changed(frames=frames, classes=classes)
+
+    def _changed(self, **fields: object) -> str:
+        return self._store.put_blob(self._manifest.model_copy(update=fields).model_dump_json().encode())
 
     def picture(self, index: int, long_side: int) -> Picture:
         pack, start, end = self._manifest.places[index]

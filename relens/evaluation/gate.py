@@ -10,6 +10,11 @@ from relens.evaluation.metrics import Accuracy, Metrics
 from relens.store.registry import Verdict
 
 _LEAST_RUNS, _LEAST_BOXES = 5, 20  # Less than this shows neither a gain nor a class's loss.
+_NO_LOSS = 0.01
+_CANNOT_TELL = (
+    "There is no holdout, and nothing to estimate a gain from: that takes an adapted detector, and a labeller that "
+    "finds vehicles in the reserved footage. Give one with --holdout, or serve it with relens models promote --force."
+)
 Check = tuple[bool, str]
 
 
@@ -27,6 +32,8 @@ class Contender(BaseModel):
     beaten_by: Comparison | None = None
     beaten_on_source_by: Comparison | None = None
     """What the candidate gains over it, on the holdout and on a sample of the source."""
+    estimate: Comparison | None = None
+    """What the candidate gains over it in agreement with model-made labels. It is not a measured mAP."""
 
     @property
     def map50(self) -> float | None:
@@ -52,10 +59,11 @@ def points(fraction: float) -> str:
 
 def judge(contest: Contest, config: GateConfig) -> Verdict:
     candidate, incumbent = contest.candidate, contest.incumbent
-    checks = list(_floors(candidate, config))
-    for rival in incumbent or contest.source_only, contest.baseline:
-        if rival and rival.beaten_by and rival.weights != candidate.weights:
-            checks.append(_gain(rival.beaten_by.overall, rival.name, config))
+    rival, checks = incumbent or contest.source_only, list(_floors(candidate, config))
+    if rival.weights != candidate.weights:
+        checks += _against(rival, bool(incumbent), config)
+    if contest.baseline and contest.baseline.beaten_by:
+        checks.append(_gain(contest.baseline.beaten_by.overall, contest.baseline.name, config))
     if contest.best:
         checks += _losses(contest.best, config)
 
@@ -74,10 +82,7 @@ def judge(contest: Contest, config: GateConfig) -> Verdict:
     elif checks:
         verdict.outcome, verdict.reasons = "passed", [reason for _, reason in checks]
     else:
-        verdict.reasons = [
-            "There is no holdout to measure it on; give one with --holdout, or serve it unmeasured with "
-            "relens models promote --force."
-        ]
+        verdict.reasons = [_CANNOT_TELL]
     return verdict
 
 
@@ -91,28 +96,63 @@ def _floors(candidate: Contender, config: GateConfig) -> Iterator[Check]:
             yield reached, f"Its {name} of {points(figure)} {'reaches' if reached else 'is under'} {floor}."
 
 
+def _against(rival: Contender, retraining: bool, config: GateConfig) -> list[Check]:
+    """The holdout decides. The estimate stands in for it, or shows a gain on new footage that the holdout lacks."""
+    estimated = [_estimated_gain(rival.estimate.overall, rival.name, config)] if rival.estimate else []
+    if rival.estimate and retraining:
+        estimated += _lost(rival.estimate.per_class, f"{rival.name}, by the estimate", config)
+    if not rival.beaten_by:
+        return estimated
+    gain = rival.beaten_by.overall
+    measured = _gain(gain, rival.name, config)
+    if not measured[0] and retraining and gain.value >= -_NO_LOSS and estimated and all(ok for ok, _ in estimated):
+        return [(True, f"On the holdout it is no more than {points(_NO_LOSS)} point under {rival.name}."), *estimated]
+    return [measured]
+
+
 def _gain(gain: Gain, rival: str, config: GateConfig) -> Check:
     change = f"It {'gains' if gain.value >= 0 else 'loses'} {points(abs(gain.value))} points against {rival}"
-    if gain.value < config.min_gain:
-        return False, f"{change}, and a gain of {points(config.min_gain)} is needed (gate.min_gain)."
+    return _enough(change, gain, "min_gain", config)
+
+
+def _estimated_gain(gain: Gain, rival: str, config: GateConfig) -> Check:
+    change = (
+        f"By an estimate, which is not a measured mAP, it agrees {points(abs(gain.value))} points "
+        f"{'better' if gain.value >= 0 else 'worse'} than {rival} with model-made labels of the reserved footage"
+    )
+    if gain.boxes < _LEAST_BOXES:
+        return False, f"{change}, but {gain.boxes} boxes are too few to tell."
+    return _enough(change, gain, "min_estimated_gain", config)
+
+
+def _enough(change: str, gain: Gain, key: str, config: GateConfig) -> Check:
+    if gain.value < getattr(config, key):
+        return False, f"{change}, and a gain of {points(getattr(config, key))} is needed (gate.{key})."
     if config.confidence is None:
         return True, f"{change}."
     if gain.runs < _LEAST_RUNS:
-        return False, f"{change}, but the holdout is too small to tell that from chance; it needs {_LEAST_RUNS} frames."
+        return False, f"{change}, but it takes vehicles in {_LEAST_RUNS} runs of frames to tell that from chance."
     margin = gain.margin(config.confidence)
     if gain.value <= margin:
-        return False, f"{change}, but chance could give {points(margin)} on this holdout (gate.confidence)."
+        return False, f"{change}, but chance could give {points(margin)} on these frames (gate.confidence)."
     return True, f"{change}, more than the {points(margin)} that chance could give."
 
 
 def _losses(best: Contender, config: GateConfig) -> Iterator[Check]:
-    """A failed check for each loss that is surely past its limit."""
-    per_class = best.beaten_by.per_class if best.beaten_by else {}
-    gains = [(f"the class {name!r}", gain, "max_class_loss") for name, gain in per_class.items()]
+    if best.beaten_by:
+        yield from _lost(best.beaten_by.per_class, best.name, config)
     if best.beaten_on_source_by:
-        gains.append(("the source", best.beaten_on_source_by.overall, "max_source_loss"))
-    for what, gain, key in gains:
-        margin = gain.margin(config.confidence) if config.confidence else 0
-        if gain.runs >= _LEAST_RUNS and gain.boxes >= _LEAST_BOXES and -gain.value - margin > getattr(config, key):
-            limit = f"the limit is {points(getattr(config, key))} (gate.{key})"
-            yield False, f"It loses {points(-gain.value)} points on {what} against {best.name}, and {limit}."
+        yield from _past_limit("the source", best.beaten_on_source_by.overall, best.name, "max_source_loss", config)
+
+
+def _lost(per_class: dict[str, Gain], rival: str, config: GateConfig) -> Iterator[Check]:
+    for name, gain in per_class.items():
+        yield from _past_limit(f"the class {name!r}", gain, rival, "max_class_loss", config)
+
+
+def _past_limit(what: str, gain: Gain, rival: str, key: str, config: GateConfig) -> Iterator[Check]:
+    """A failed check, if the loss is surely past its limit."""
+    margin = gain.margin(config.confidence) if config.confidence else 0
+    if gain.runs >= _LEAST_RUNS and gain.boxes >= _LEAST_BOXES and -gain.value - margin > getattr(config, key):
+        limit = f"the limit is {points(getattr(config, key))} (gate.{key})"
+        yield False, f"It loses {points(-gain.value)} points on {what} against {rival}, and {limit}."

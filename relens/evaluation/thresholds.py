@@ -3,10 +3,10 @@
 import numpy as np
 
 from relens.data.labels import Labels
-from relens.data.records import Box
 from relens.data.snapshot import Snapshot
-from relens.evaluation.holdout import detect_all, outside
+from relens.evaluation.holdout import detect_all
 from relens.evaluation.matches import ClassMatches, match_boxes
+from relens.evaluation.reference import reference_boxes
 from relens.inference.runtime import ExportedModel
 
 _FRAMES, _LEAST_BOXES = 60, 15
@@ -15,14 +15,8 @@ _FRAMES, _LEAST_BOXES = 60, 15
 def fitted_thresholds(model: ExportedModel, footage: Snapshot, labels: list[Labels]) -> list[float]:
     """The scores at which the model agrees best with the labels. A class with too few keeps the model's own."""
     card, sample = model.card, footage.spread(_FRAMES)
-    truth = []
-    for index in sample:
-        boxes = [
-            Box(tuple(xyxy.tolist()), card.classes[one.argmax()])
-            for xyxy, one in zip(*labels[index], strict=True)
-            if one.any()
-        ]
-        truth.append(outside(boxes, footage.frames[index], card.ignore))
+    boxes = reference_boxes(footage, labels, card.classes, card.ignore)
+    truth = [[box for box in boxes[index] if not box.crowd] for index in sample]
     if not any(truth):
         return card.thresholds
     matches = match_boxes(truth, detect_all(model, footage, sample, "Choosing thresholds")).classes

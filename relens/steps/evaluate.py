@@ -1,4 +1,4 @@
-"""Measure the exported candidate and its rivals on the holdout, and how sure each difference is."""
+"""Measure the exported candidate and its rivals on the holdout, and estimate its gain on the reserved footage."""
 
 import numpy as np
 from pydantic import BaseModel
@@ -33,10 +33,17 @@ def evaluate_models(store: str, run_id: str) -> Contest:
             incumbent=_contender("the served model", camera.served()),
             source_only=Contender(name="the source model", checksum=earlier(run.source_onnx), weights=source.weights),
         )
-        if holdout := earlier(run.snapshots).holdout:
-            if best := camera.best():
-                contest.best = _contender(f"version {best.number}", best)
-            _measure_all(_Trial(step, holdout), contest)
+        snapshots, candidate = earlier(run.snapshots), contest.candidate
+        if best := camera.best():
+            contest.best = _contender(f"version {best.number}", best)
+        if snapshots.holdout:
+            _measure_all(_Trial(step, snapshots.holdout, "the holdout"), contest)
+        if run.reference:
+            rival = contest.incumbent or contest.source_only
+            rival.estimate = _Trial(step, run.reference, "the reserved footage").gain(candidate, rival)
+        if (snapshots.holdout or run.reference) and contest.best and contest.best.weights != candidate.weights:
+            sample = _Trial(step, snapshots.source, "the source", _SOURCE_FRAMES)
+            contest.best.beaten_on_source_by = sample.gain(candidate, contest.best) if sample.has_boxes else None
         return contest
 
 
@@ -47,13 +54,13 @@ def _contender(name: str, version: Version | None) -> Contender | None:
 class _Trial:
     """Labelled frames to measure models on. With `sample`, it is that many of the source's, and has no zones."""
 
-    def __init__(self, step: Step, name: str, sample: int | None = None) -> None:
+    def __init__(self, step: Step, name: str, where: str, sample: int | None = None) -> None:
         self.step, self._snapshot = step, Snapshot(step.store, name)
         self._indices = self._snapshot.spread(sample) if sample else range(len(self._snapshot))
         self._frames = [self._snapshot.frames[index] for index in self._indices]
         self.has_boxes = any(not box.crowd for frame in self._frames for box in frame.boxes)
         self._zones, self._task = [] if sample else step.config.ignore, step.config.model.task
-        self._inputs, self._where = (name, sample, self._zones), " on the source" if sample else ""
+        self._inputs, self._where = (name, sample, self._zones), f" on {where}"
 
     def measure(self, contender: Contender) -> _Measured:
         def detect() -> _Measured:
@@ -69,6 +76,9 @@ class _Trial:
         for xyxy, scores in baseline.label(self._snapshot, self._indices, "Measuring the baseline"):
             detections.append(best_of_each_class(xyxy, scores @ matches, classes, MAP_MIN_SCORE))
         return self._assessed(detections)
+
+    def gain(self, ours: Contender, theirs: Contender) -> Comparison:
+        return self.compare(self.measure(ours), self.measure(theirs))
 
     def compare(self, ours: _Measured, theirs: _Measured) -> Comparison:
         runs = np.arange(len(self._frames)) if self._task == "classify" else runs_of(self._frames)
@@ -94,8 +104,3 @@ def _measure_all(holdout: _Trial, contest: Contest) -> None:
         rivals.append((contest.baseline, holdout.measure_baseline(baseline)))
     for rival, theirs in rivals:
         rival.metrics, rival.beaten_by = theirs.metrics, holdout.compare(ours, theirs)
-
-    if contest.best and contest.best.weights != candidate.weights:
-        source = _Trial(step, earlier(step.run.snapshots).source, _SOURCE_FRAMES)
-        if source.has_boxes:
-            contest.best.beaten_on_source_by = source.compare(source.measure(candidate), source.measure(contest.best))

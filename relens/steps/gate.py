@@ -15,6 +15,8 @@ def gate_candidate(store: str, run_id: str) -> bool:
             run.verdict.reasons.append("Training saw the holdout's images, without their labels (data.transductive).")
         weights = earlier(run.contest).candidate.weights
         run.version = camera.register(run.verdict.candidate, weights, run.id, step.config.method).number
+        if reserved := run.reference or earlier(run.snapshots).reserved:
+            camera.record_reserved(reserved)
         camera.record_verdict(run.version, run.id, run.verdict)
         return run.verdict.outcome == "passed"
 

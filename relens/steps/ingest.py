@@ -1,6 +1,7 @@
 """Start a run, and snapshot its inputs."""
 
-from relens.data.ingest import ingest
+from relens.data.ingest import Snapshots, ingest
+from relens.data.reserve import split_reserved
 from relens.data.snapshot import Snapshot
 from relens.digests import code_version
 from relens.errors import InputError
@@ -26,12 +27,15 @@ def start_run(store: str, request: Request, run_id: str = "") -> str:
         step.run.classes = Snapshot(step.store, snapshots.source).classes
         if request.camera:
             _check_gate_and_labeller(step)
+            _reserve(step, snapshots)
     return run.id
 
 
 def _check_gate_and_labeller(step: Step) -> None:
     """What would fail after training is refused now."""
-    for name in step.config.active_labeller, step.config.gate.baseline:
+    config = step.config
+    labels = config.model.task == "detect" and (config.method == "auto" or not step.run.request.holdout)
+    for name in labels and config.labeller.model, config.gate.baseline:
         if name:
             find_outside(name)
     if holdout := earlier(step.run.snapshots).holdout:
@@ -40,6 +44,17 @@ def _check_gate_and_labeller(step: Step) -> None:
             raise InputError("The holdout has no box outside the ignore zones, so nothing could be measured.")
     elif step.config.gate.baseline:
         raise InputError("A baseline can only be compared on a holdout; give one with --holdout.")
+
+
+def _reserve(step: Step, snapshots: Snapshots) -> None:
+    """A camera reserves footage from its first run without a holdout onward."""
+    wanted = not snapshots.holdout or Camera(step.store, step.run.request.camera).reserved()
+    if (
+        wanted
+        and step.config.model.task == "detect"
+        and (parts := split_reserved(Snapshot(step.store, snapshots.footage)))
+    ):
+        snapshots.footage, snapshots.reserved = parts
 
 
 def _check_task(step: Step) -> None:

@@ -1,7 +1,8 @@
-"""Make what the method needs to know of the footage beforehand: its labels, or the boxes that anchor a teacher."""
+"""Label the footage beforehand: for training, to anchor a teacher, and for a gate that has no holdout."""
 
 from relens.data.labels import dump_labels, load_labels, whole_image_labels
 from relens.data.snapshot import Snapshot
+from relens.evaluation.reference import reference_boxes
 from relens.methods.fusion import average, fuse
 from relens.progress import note
 from relens.steps.outside_boxes import OutsideBoxes
@@ -19,12 +20,30 @@ def label_footage(store: str, run_id: str) -> None:
             features = earlier(run.source_model).weights, config.model, snapshots.source, snapshots.footage
             run.labels = step.once("labels", str, ("image labels", features), lambda: _image_labels(step))
         if config.active_labeller:
-            labeller = OutsideBoxes(step, config.active_labeller, _LEAST_SCORE)
-            inputs = "labels", labeller.key, config.labeller, snapshots.source, snapshots.footage, run.source_boxes
-            run.labels = step.once("labels", str, inputs, lambda: _labels(step, labeller)) or None
+            run.labels = fused_labels(step, config.active_labeller, snapshots.footage)
         if config.method in ("auto", "dab") and not run.labels:  # The teacher labels, and these anchor it.
-            views = [load_labels(step.store.blob(source_boxes(step, zoom))) for zoom in _ZOOMS]
+            views = [load_labels(step.store.blob(source_boxes(step, snapshots.footage, zoom))) for zoom in _ZOOMS]
             run.source_boxes = step.store.put_blob(dump_labels([average(one) for one in zip(*views, strict=True)]))
+        if snapshots.reserved:
+            run.reference = reference_for(step, snapshots.reserved)
+
+
+def reference_for(step: Step, reserved: str) -> str | None:
+    """The frames as a snapshot with the fused boxes, or None if there is no labeller or it finds nothing to judge."""
+    name, snapshot = step.config.labeller.model, Snapshot(step.store, reserved)
+    if not (name and (labels := fused_labels(step, name, reserved))):
+        return None
+    boxes = reference_boxes(snapshot, load_labels(step.store.blob(labels)), step.run.classes, step.config.ignore)
+    return None if all(box.crowd for frame in boxes for box in frame) else snapshot.labelled(boxes, step.run.classes)
+
+
+def fused_labels(step: Step, name: str, footage: str) -> str | None:
+    """The labels' blob, or None if the labeller is of no use for these classes."""
+    labeller, ours = OutsideBoxes(step, name, _LEAST_SCORE), source_boxes(step, footage)
+    inputs = "labels", labeller.key, step.config.labeller, earlier(step.run.snapshots).source, footage, ours
+    return (
+        step.once("labels", str, inputs, lambda: _labels(step, labeller, Snapshot(step.store, footage), ours)) or None
+    )
 
 
 def _image_labels(step: Step) -> str:
@@ -35,14 +54,14 @@ def _image_labels(step: Step) -> str:
     return step.store.put_blob(dump_labels(whole_image_labels(footage, scores)))
 
 
-def _labels(step: Step, labeller: OutsideBoxes) -> str:
-    """The fused labels' blob, or "" if the labeller is of no use for these classes."""
-    footage, matches = Snapshot(step.store, earlier(step.run.snapshots).footage), labeller.class_matches()
-    if unknown := [name for name, column in zip(step.run.classes, matches.T, strict=True) if not column.any()]:
+def _labels(step: Step, labeller: OutsideBoxes, footage: Snapshot, source_boxes: str) -> str:
+    matches = labeller.class_matches()
+    unknown = [name for name, column in zip(step.run.classes, matches.T, strict=True) if not column.any()]
+    if unknown and not step.run.labels:  # It has been said if the footage is already labelled.
         note(f"The labeller has no class for {', '.join(unknown)}, so the source model labels those.")
     if not matches.any():
         return ""
     theirs = labeller.label(footage, range(len(footage)), "Labelling the footage")
-    ours = load_labels(step.store.blob(earlier(step.run.source_boxes)))
+    ours = load_labels(step.store.blob(source_boxes))
     fused = [fuse(one, other, matches, labeller.outside.is_detr) for one, other in zip(theirs, ours, strict=True)]
     return step.store.put_blob(dump_labels(fused))

@@ -59,6 +59,8 @@ class Run(BaseModel):
     """The source model's boxes on the footage."""
     transferability: Transferability | None = None
     labels: str | None = None
+    reference: str | None = None
+    """The reserved footage, as a snapshot with model-made boxes."""
     frozen_layers: int = 0
     adapted: Trained | None = None
     candidate_onnx: str | None = None

@@ -22,7 +22,7 @@ def score_transferability(store: str, run_id: str) -> Transferability:
         run, snapshots = step.run, earlier(step.run.snapshots)
         inputs = earlier(run.source_model).weights, step.config.model, snapshots.footage
         if step.config.model.task == "detect":
-            run.source_boxes = source_boxes(step)
+            run.source_boxes = source_boxes(step, snapshots.footage)
         inputs_of_tau = inputs, snapshots.source, step.config.seed
         run.transferability = step.once("τ", Transferability, inputs_of_tau, lambda: _transferability(step))
         if not run.transferability.per_class:
@@ -55,10 +55,9 @@ def _source_model(step: Step) -> "Model":
     return placed(load_model(weights, step.config.model, len(step.run.classes)), best_device())
 
 
-def source_boxes(step: Step, zoom: float = 1) -> str:
-    """The blob of the source model's boxes on the footage, at `zoom` times its usual size."""
-    weights, snapshot = earlier(step.run.source_model).weights, earlier(step.run.snapshots).footage
-    size = round(step.config.model.size * zoom)
+def source_boxes(step: Step, snapshot: str, zoom: float = 1) -> str:
+    """The blob of the source model's boxes on some footage, at `zoom` times its usual size."""
+    weights, size = earlier(step.run.source_model).weights, round(step.config.model.size * zoom)
 
     def detect() -> str:
         from relens.models.detect import label_frame

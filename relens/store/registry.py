@@ -1,5 +1,6 @@
 """Each camera's model versions, the verdicts on them, and which one is served."""
 
+import json
 import re
 from datetime import UTC, datetime
 from typing import Literal, Self
@@ -101,6 +102,14 @@ class Camera:
 
         stack = self.service().stack
         return self.version(max(reversed(stack), key=figure)) if stack else None
+
+    def reserved(self) -> str | None:
+        """The snapshot of the footage that its latest run kept out of training."""
+        data = self.store.read(f"{self._prefix}/reserved.json")
+        return json.loads(data)["snapshot"] if data else None
+
+    def record_reserved(self, snapshot: str) -> None:
+        self.store.write(f"{self._prefix}/reserved.json", json.dumps({"snapshot": snapshot}).encode())
 
     def service(self) -> Service:
         return self._read_service()[1]

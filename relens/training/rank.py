@@ -13,6 +13,7 @@ from relens.methods.dab import Dab
 from relens.methods.dagtl import Dagtl
 from relens.methods.dagtl_classifier import DagtlClassifier
 from relens.methods.method import Method
+from relens.methods.scenery import without_scenery
 from relens.methods.source_only import SourceOnly
 from relens.models.classifier import Classifier
 from relens.models.kinds import build_model, dump_model, load_model
@@ -72,7 +73,8 @@ def _footage_labels(store: Store, job: Job, footage: Snapshot, classes: list[str
     if job.labels:
         return load_labels(store.blob(job.labels))
     if job.source_boxes:
-        return [sure_labels(frame, _LEAST_SOUGHT) for frame in load_labels(store.blob(job.source_boxes))]
+        boxes = [sure_labels(frame, _LEAST_SOUGHT) for frame in load_labels(store.blob(job.source_boxes))]
+        return boxes if job.config.method == "dagtl" else without_scenery(boxes)  # DAGTL learns from none of them.
     return true_labels(footage, classes)  # Footage has no boxes.
 
 

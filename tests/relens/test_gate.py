@@ -45,6 +45,31 @@ def test_the_gate(candidate, incumbent, outcome, reason):
     assert reason in " ".join(verdict.reasons)
 
 
+@pytest.mark.parametrize(
+    ("holdout_gain", "estimate", "boxes", "served", "outcome", "reason"),
+    [
+        (None, 0.1, 99, False, "passed", "not a measured mAP, it agrees 10.0 points better"),
+        (None, 0.02, 99, True, "refused", "gate.min_estimated_gain"),
+        (None, 0.5, 12, True, "refused", "12 boxes are too few"),
+        (-0.005, 0.1, 99, True, "passed", "no more than 1.0 point under"),
+        (-0.005, 0.1, 99, False, "refused", "gate.min_gain"),
+        (-0.03, 0.1, 99, True, "refused", "loses 3.0 points"),
+        (0.1, -0.1, 99, True, "passed", "gains 10.0 points"),
+    ],
+)
+def test_the_estimate_stands_in_for_a_holdout_and_lets_new_footage_count(
+    holdout_gain, estimate, boxes, served, outcome, reason
+):
+    map50 = holdout_gain and 0.5 + holdout_gain
+    gain = Comparison(overall=Gain(value=estimate, error=0.005, boxes=boxes, runs=9), per_class={})
+    rival = contender("old", map50 and 0.5, map50, estimate=gain)
+    verdict = judge(
+        Contest(candidate=contender("new", map50), incumbent=rival if served else None, source_only=rival), GateConfig()
+    )
+    assert (verdict.outcome, verdict.map50) == (outcome, map50)
+    assert reason in " ".join(verdict.reasons)
+
+
 def test_a_baseline_low_recall_and_a_forgotten_source_each_refuse():
     best = contender("old", 0.4, 0.5, beaten_on_source_by=contender("old", 0.7, 0.5).beaten_by)
     contest = Contest(

@@ -7,7 +7,8 @@ from torchvision.ops import box_convert
 
 from relens.data.labels import Labels, dump_labels, load_labels
 from relens.data.pictures import fit
-from relens.methods.fusion import fuse, match_classes
+from relens.methods.fusion import average, fuse, match_classes
+from relens.methods.scenery import without_scenery
 from relens.models import labeller
 from relens.outside import find_outside
 
@@ -38,6 +39,20 @@ def test_agreement_makes_a_label_of_what_either_alone_leaves_in_doubt():
     assert both.scores.tolist() == [[1, 0], [0, 0]]
     assert 10 < both.xyxy[0, 0] < 11
     assert len(fuse(labels(), labels(), np.eye(2)).xyxy) == 0
+
+
+def test_views_of_a_frame_are_averaged():
+    both = average([labels((BOX, [0.8, 0]), (ELSEWHERE, [0, 0.6])), labels((BOX, [0.4, 0.2]))])
+    np.testing.assert_allclose(np.hstack(both), [[*BOX, 0.6, 0.1], [*ELSEWHERE, 0, 0.3]], rtol=1e-6)
+    assert len(average([labels(), labels()]).xyxy) == 0
+
+
+def test_scenery_is_dropped_and_parked_and_passing_vehicles_are_kept():
+    frames = [
+        labels((BOX, [0.4, 0]), (ELSEWHERE, [0.8, 0]), ([9 * n, 60, 9 * n + 30, 90], [0, 0.3])) for n in range(30)
+    ]
+    assert [frame.xyxy.tolist() for frame in without_scenery(frames)] == [frame.xyxy[1:].tolist() for frame in frames]
+    assert not any(len(frame.xyxy) for frame in without_scenery([labels()] * 30))
 
 
 def test_a_class_that_the_labeller_lacks_is_not_voted_away():

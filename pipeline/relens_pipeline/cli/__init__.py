@@ -16,6 +16,7 @@ app = typer.Typer(
 )
 for command in running.demo, running.adapt, running.score, serving.serve, serving.predict, data.inspect, data.evaluate:
     app.command()(command)
+app.command()(serving.suggest)
 app.command("compile")(running.compile_)
 app.add_typer(models.app, name="models")
 

@@ -134,7 +134,7 @@ def _summary(outcome: "Outcome") -> list[str]:
     if outcome.reused:
         training += f"; reused the {' and the '.join(outcome.reused)}"
     rows = [
-        (figure, ", ".join(measured)) if measured else ("Holdout", "none, so nothing was measured"),
+        (figure, ", ".join(measured)) if measured else ("Holdout", "none, so no mAP was measured"),
         ("τ", f"{outcome.tau:.3f}, with {outcome.frozen_layers} of {outcome.layers} backbone layers frozen"),
         ("Work", training),
         *([("Set aside", f"{outcome.skipped}, named in the report")] if outcome.skipped else []),

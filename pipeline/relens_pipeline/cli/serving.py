@@ -55,3 +55,25 @@ def predict(
     result = found["info"] | {"images": len(found["images"]), "boxes": len(found["annotations"]), "out": out}
     lines = [f"Set aside {one['path']}: {one['reason']}" for one in result["skipped"]]
     show(result, as_json, [*lines, f"Wrote {result['boxes']} boxes in {result['images']} frames to {out}"])
+
+
+def suggest(
+    camera: CameraName,
+    out: Annotated[Path, Option(metavar="PATH", help="A new folder for the frames and their boxes.")],
+    count: Annotated[int, Option("--count", "-n", min=1, metavar="N", help="How many frames.")] = 50,
+    store: StorePath = DEFAULT_STORE,
+    as_json: AsJson = False,
+) -> None:
+    """Write the reserved frames that are most worth labelling, with the model's boxes, for CVAT."""
+    with session(as_json):
+        from relens.evaluation import suggestions
+        from relens.store.folder import Store
+        from relens.store.registry import Camera
+
+        frames = suggestions.suggest(Camera(Store(store), camera), out, count)
+    result = {"camera": camera, "frames": frames, "out": out, "annotations": out / suggestions.ANNOTATIONS}
+    show(
+        result,
+        as_json,
+        [f"Wrote {frames} model-labelled frames to {out}. Correct their boxes before you use them as a holdout."],
+    )

@@ -1,0 +1,55 @@
+"""A camera with no labels at all."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from relens.data.snapshot import Snapshot
+from relens.steps.run import load_run
+from relens.store.folder import Store
+from relens_pipeline.demo.scenes import write_scenes
+
+
+@pytest.fixture(scope="module")
+def adapted(relens, tmp_path_factory, tiny_settings, make_yolo):
+    """The labeller sees a car in the middle of every frame, which the adapted model learns and the source's lacks."""
+    folder = tmp_path_factory.mktemp("no-holdout")
+    scenes = write_scenes(folder, source=12, footage=192, holdout=1)
+    shutil.rmtree(folder / "holdout")
+    labeller = make_yolo(folder / "yolo.onnx", np.array([[32, 32, 16, 12, 0.99, 0]]).T)
+    settings = (
+        *tiny_settings,
+        "source.steps=4",
+        "train={steps: 120, crop: 256, batch: 4, learning_rate: 0.01, frozen_layers: 0}",
+    )
+    paths = "--source", scenes.source, "--footage", scenes.footage, "--labeller", labeller, "--preset", "cpu"
+    done = relens("adapt", "lane", *paths, *(f"--set={one}" for one in settings), "--json", cwd=folder)
+    return folder, done
+
+
+def test_it_is_promoted_on_an_estimate_from_frames_that_it_never_trained_on(adapted):
+    folder, done = adapted
+    assert done.returncode == 0, done.stdout + done.stderr
+    outcome, store = json.loads(done.stdout), Store(folder / "relens-store")
+    assert outcome["promoted"] and "not a measured mAP" in outcome["reasons"][0]
+    assert set(outcome["map50"].values()) == {None}
+    snapshots = load_run(store, outcome["run"]).snapshots
+    trained, reserved = (
+        {frame.name for frame in Snapshot(store, name).frames} for name in (snapshots.footage, snapshots.reserved)
+    )
+    assert (len(trained), len(reserved), trained & reserved) == (160, 32, set())
+
+
+def test_suggest_writes_a_data_set_that_can_become_the_holdout(adapted, relens):
+    folder = adapted[0]
+    done = relens("suggest", "lane", "--out", "to label", "-n", "5", "--json", cwd=folder, check=True)
+    assert json.loads(done.stdout)["frames"] == len(list(folder.glob("to label/images/default/*.jpg"))) == 5
+    found = json.loads(relens("inspect", "to label", "--json", cwd=folder).stdout)
+    assert (found["format"], found["images"], found["skipped"]) == ("coco", 5, [])
+    assert found["classes"]["car"] >= 5
+    written = json.loads((folder / json.loads(done.stdout)["annotations"]).read_text())
+    assert all(one["segmentation"] == [] and "score" not in one for one in written["annotations"])
+    again = relens("suggest", "lane", "--out", "to label", cwd=folder)
+    assert (again.returncode, again.stderr.strip()) == (2, "to label is not empty; name a new folder.")
