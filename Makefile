@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint servers
 
 install: .venv/installed
 
@@ -14,7 +14,12 @@ demo: install
 	$(BIN)/relens demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+servers: .tools/bin/promtool
+
+.tools/bin/promtool:
+	bash .ci/servers
 
 lint: install
 	$(BIN)/ruff check .

@@ -32,7 +32,7 @@ def loop_rate(loop: str, schedule: str, source: Path, folder: Path) -> dict[str,
 
     from relens.config import load_config
     from relens.models.one_stage import OneStageDetector
-    from relens.store.folder import Store
+    from relens.store.store import Store
 
     store, config = Store(folder / "store", create=True), load_config("cpu")
     job = loops.timing_job(store, source, config, adapting=schedule == "train")

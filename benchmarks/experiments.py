@@ -31,9 +31,8 @@ from relens.steps.label import label_footage
 from relens.steps.run import Request, Run, load_run
 from relens.steps.score import score_transferability
 from relens.steps.step import Step
-from relens.steps.train import adaptation_job, train_source_model
-from relens.store.folder import Store
-from relens.training.job import Trained
+from relens.steps.train import adaptation_job, train_source_model, trained
+from relens.store.store import Store
 from relens.training.rank import train
 from relens_components.processes import ALLOCATOR
 
@@ -67,7 +66,7 @@ class Experiment:
         paths = {"source": str(self.source), "footage": [str(self.footage)], "holdout": str(self.holdout)}
         request, store = Request(camera="", config=config, **paths), Store(self.store)
         run_id = f"benchmark-{key_of(request)[:16]}"
-        with FileLock(store.path(f".{key_of(str(self.source), config.model)}.lock")):  # Pairs share a source model.
+        with FileLock(store.path(f".{run_id}.lock")):
             if not store.exists(f"runs/{run_id}/run.json") or not _is_ready(load_run(store, run_id)):
                 start_run(self.store, request, run_id)
                 train_source_model(self.store, run_id, train)
@@ -88,11 +87,7 @@ class Experiment:
             job.labels = self._true_labels(step.store, run)
         elif run.request.config.method != "auto":
             job.labels = None
-        with FileLock(step.store.path(f".{key_of(job.inputs)}.lock")):
-            trained = step.once_at(
-                "", Trained, job.inputs, lambda key: train(step.store, job.model_copy(update={"result_key": key}))
-            )
-        return trained.weights
+        return trained(step, "model", job.inputs, job, train).weights
 
     def exported(self) -> tuple[torch.nn.Module, ExportedModel]:
         run, config = self.run(), self.config
@@ -139,7 +134,7 @@ def parser_for(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds the data sets")
     parser.add_argument(
-        "--store", type=lambda path: str(Store(path, create=True).root), required=True, help="where results are kept"
+        "--store", type=lambda path: Store(path, create=True).location, required=True, help="where results are kept"
     )
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting for every run")
     return parser

@@ -19,7 +19,6 @@ from operators import Operator, both_passes, inputs_for, seconds, worst_error
 
 import relens_kernels as fused
 from relens.config import load_config
-from relens.data.ingest import ingest
 from relens.data.snapshot import Snapshot
 from relens.evaluation.metrics import measure
 from relens.inference.bundle import ModelCard
@@ -27,7 +26,9 @@ from relens.inference.preprocessing import model_input
 from relens.inference.runtime import MAP_MIN_SCORE, ExportedModel
 from relens.models.export import export_onnx
 from relens.models.kinds import load_model
-from relens.store.folder import Store
+from relens.steps.ingest import start_run
+from relens.steps.run import Request
+from relens.store.store import Store
 from relens.training.job import Job, Trained
 from relens.training.rank import train
 from relens_kernels import plain
@@ -93,7 +94,8 @@ def check_adaptation(store: Store, scenes: Scenes, device: str) -> None:
     if device == "cpu":
         settings += [TINY_MODEL, "source={steps: 150, batch: 8, learning_rate: 0.005}", "train={steps: 20, batch: 8}"]
     config = load_config("gpu", settings=settings)
-    snapshots, _ = ingest(store, str(scenes.source), [str(scenes.footage)], str(scenes.holdout), config.data)
+    paths = {"source": str(scenes.source), "footage": [str(scenes.footage)], "holdout": str(scenes.holdout)}
+    snapshots = start_run(store.location, Request(camera="", config=config, **paths)).snapshots
     holdout, weights, map50 = Snapshot(store, str(snapshots.holdout)), None, []
     pictures = [holdout.picture(index, config.model.size) for index in range(len(holdout))]
     card = ModelCard(classes=holdout.classes, size=config.model.size, thresholds=[0.4] * len(holdout.classes))

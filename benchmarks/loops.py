@@ -11,12 +11,13 @@ import torch
 from torch.utils.data import DataLoader
 
 from relens.config import Config
-from relens.data.ingest import ingest
 from relens.data.labels import dump_labels, true_labels
 from relens.data.snapshot import Snapshot
 from relens.models.kinds import dump_model
 from relens.models.one_stage import OneStageDetector
-from relens.store.folder import Store
+from relens.steps.ingest import start_run
+from relens.steps.run import Request
+from relens.store.store import Store
 from relens.training.job import Job
 from relens.training.loop import Trainer, loader_options
 from relens.training.rank import prepare
@@ -27,7 +28,8 @@ FROZEN_LAYERS = 10  # What τ chooses on the real cameras.
 
 def timing_job(store: Store, labelled: Path, config: Config, adapting: bool) -> Job:
     """A job with the work of a real one. Its "footage" is the source again, with the true boxes as its labels."""
-    source = ingest(store, str(labelled), [str(labelled)], None, config.data)[0].source
+    request = Request(camera="", source=str(labelled), footage=[str(labelled)], config=config)
+    source = start_run(store.location, request).snapshots.source
     if not adapting:
         return Job(config=config, source=source)
     snapshot = Snapshot(store, source)

@@ -18,7 +18,7 @@ from relens.data.pictures import fit
 from relens.data.snapshot import Snapshot
 from relens.evaluation.gate import points
 from relens.inference.preprocessing import model_input
-from relens.store.folder import Store
+from relens.store.store import Store
 
 SCORED = {
     ("street", "toll-day"): ("car", "bus", "truck"),
@@ -93,7 +93,7 @@ def scales(pair: Pair) -> None:
 
 def detectors(pair: Pair) -> None:
     """Short runs of the papers' two detectors, and how far their exported files are from PyTorch."""
-    short = "source={steps: 300, batch: 12}", "train={steps: 60, batch: 12}", "data.frames=100"
+    short = "source={steps: 200, batch: 12}", "train={steps: 40, batch: 12}", "data.frames=100"
     runs = {
         kind: pair("street", "toll-day", f"model.kind={kind}", *DAGTL, *short, equal=())
         for kind in ("faster-rcnn", "ssd")

@@ -19,6 +19,18 @@ class TooLargeError(InputError):
     """An input is past a stated limit."""
 
 
+class StoreError(RelensError):
+    """The store or a bucket cannot be read or written at present."""
+
+
+class LostTrackError(RelensError):
+    """A run on the cluster can no longer be followed, and may still be going."""
+
+
+class DivergedError(RelensError):
+    """A loss is no longer finite. The same job would fail in the same way again."""
+
+
 class RefusedError(RelensError):
     """No verdict allows this model to be served."""
 

@@ -8,8 +8,9 @@ from torch import nn
 _Module = TypeVar("_Module", bound=nn.Module)
 
 
-def best_device(index: int = 0) -> torch.device:
-    return torch.device("cuda", index) if torch.cuda.is_available() else torch.device("cpu")
+def best_device() -> torch.device:
+    """This process's GPU, if there is one."""
+    return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
 
 
 def has_bf16(device: torch.device) -> bool:

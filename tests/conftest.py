@@ -2,7 +2,11 @@ import functools
 import os
 import subprocess
 import sys
+import uuid
 from pathlib import Path
+
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["OMP_NUM_THREADS"] = "1"  # Each worker has a core.
 
 import onnx
 import pytest
@@ -12,11 +16,14 @@ from hypothesis import HealthCheck, settings
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # Read when Triton is first imported, which torchvision does.
 
+from fake_kfp import FakeKfp
+from servers import Minio
+
 from relens.config import load_config
 from relens.inference.bundle import ModelCard
 from relens.models.export import export_onnx
 from relens.models.one_stage import OneStageDetector
-from relens.store.folder import Store
+from relens.store.store import Store
 from relens_pipeline.demo.scenes import write_scenes
 
 settings.register_profile(
@@ -33,6 +40,41 @@ TINY = [
     "threshold=0.1",
     "gate={min_precision: 0, min_recall: 0}",
 ]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """CI installs every program that a test needs, so there only the lack of a GPU excuses one."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and "GPU" not in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", f"Skipped in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    server = Minio(tmp_path_factory.mktemp("minio")).start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def bucket(minio, monkeypatch):
+    """The URI of an empty folder on a real MinIO server."""
+    for name, value in minio.environment.items():
+        monkeypatch.setenv(name, value)
+    return f"s3://relens/{uuid.uuid4().hex}"
+
+
+@pytest.fixture(params=["folder", "s3"])
+def any_store(request, tmp_path):
+    return Store(request.getfixturevalue("bucket") if request.param == "s3" else tmp_path / "store", create=True)
+
+
+@pytest.fixture
+def kfp():
+    with FakeKfp().listening() as fake:
+        yield fake
 
 
 @pytest.fixture(scope="session")
@@ -66,12 +108,17 @@ def relens():
 def make_onnx():
     """Exports an untrained detector. Each seed gives another file."""
 
-    def make(seed=0):
+    @functools.cache
+    def exported(seed, card):
         torch.manual_seed(seed)
-        detector = OneStageDetector(load_config("cpu", settings=TINY).model, classes=2)
-        return export_onnx(detector, ModelCard(classes=["car", 'bus "x"'], size=128, thresholds=[0.005, 0.5]))
+        card = ModelCard.model_validate_json(card)
+        return export_onnx(OneStageDetector(load_config("cpu", settings=TINY).model, len(card.classes)), card)
 
-    return functools.cache(make)
+    def make(seed=0, classes=("car", 'bus "x"'), **card):
+        thresholds = [0.005, *[0.5] * (len(classes) - 1)]
+        return exported(seed, ModelCard(classes=classes, size=128, thresholds=thresholds, **card).model_dump_json())
+
+    return make
 
 
 @pytest.fixture(scope="session")

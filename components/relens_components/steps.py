@@ -4,51 +4,56 @@ KFP copies only a component's own source into its task, so each imports what it 
 """
 
 from kfp import dsl
-from kfp.dsl import HTML, Metrics, Output
+from kfp.dsl import HTML, Metrics, Output, PipelineTaskFinalStatus
 
-DEFAULT_IMAGE = "relens-python:local"
-component = dsl.component(base_image=DEFAULT_IMAGE, install_kfp_package=False)
+component = dsl.component(base_image="relens-pipeline", install_kfp_package=False)
 
 
 @component
-def ingest(store: str, run: str, camera: str, source: str, footage: list, holdout: str, config: str) -> str:
+def ingest(store: str, run: str, job: str, camera: str, source: str, footage: list, holdout: str, config: str) -> str:
+    """The run's id, or nothing if there is nothing new."""
     from relens.config import Config
     from relens.steps.ingest import start_run
     from relens.steps.run import Request
     from relens.store.registry import check_camera_name
+    from relens_components.processes import reporting
 
-    request = Request(
-        camera=check_camera_name(camera),
-        source=source,
-        footage=footage,
-        holdout=holdout or None,
-        config=Config.model_validate_json(config),
-    )
-    return start_run(store, request, run)
+    with reporting("The ingest step"):
+        settings = Config.model_validate_json(config)
+        inputs = {"source": source, "footage": footage, "holdout": holdout or None}
+        request = Request.model_validate(inputs | {"camera": check_camera_name(camera), "config": settings})
+        started = start_run(store, request, run or job)
+    return started.id if started.snapshots else ""
 
 
 @component
 def source_model(store: str, run: str) -> str:
     from relens.steps.train import train_source_model
     from relens_components.job import launch
+    from relens_components.processes import reporting
 
-    train_source_model(store, run, launch)
+    with reporting("The source model step"):
+        train_source_model(store, run, launch)
     return run
 
 
 @component
 def score(store: str, run: str, metrics: Output[Metrics]) -> str:
     from relens.steps.score import score_transferability
+    from relens_components.processes import reporting
 
-    metrics.log_metric("tau", score_transferability(store, run).tau)
+    with reporting("The score step"):
+        metrics.log_metric("tau", score_transferability(store, run).tau)
     return run
 
 
 @component
 def label(store: str, run: str) -> str:
     from relens.steps.label import label_footage
+    from relens_components.processes import reporting
 
-    label_footage(store, run)
+    with reporting("The label step"):
+        label_footage(store, run)
     return run
 
 
@@ -56,42 +61,50 @@ def label(store: str, run: str) -> str:
 def train(store: str, run: str) -> str:
     from relens.steps.train import adapt_model
     from relens_components.job import launch
+    from relens_components.processes import reporting
 
-    adapt_model(store, run, launch)
+    with reporting("The train step"):
+        adapt_model(store, run, launch)
     return run
 
 
 @component
 def export(store: str, run: str) -> str:
     from relens.steps.export import export_models
+    from relens_components.processes import reporting
 
-    export_models(store, run)
+    with reporting("The export step"):
+        export_models(store, run)
     return run
 
 
 @component
 def evaluate(store: str, run: str, metrics: Output[Metrics]) -> str:
     from relens.steps.evaluate import evaluate_models
+    from relens_components.processes import reporting
 
-    for name, contender in evaluate_models(store, run):
-        if contender and contender.metrics:
-            figure, value = contender.metrics.headline
-            metrics.log_metric(f"{name}_{figure.lower()}", value)
+    with reporting("The evaluate step"):
+        for name, value in evaluate_models(store, run).figures().items():
+            metrics.log_metric(name, value)
     return run
 
 
 @component
 def gate(store: str, run: str) -> bool:
     from relens.steps.gate import gate_candidate
+    from relens_components.processes import reporting
 
-    return gate_candidate(store, run)
+    with reporting("The gate step"):
+        return gate_candidate(store, run)
 
 
 @component
 def promote(store: str, run: str) -> str:
     from relens.steps.gate import promote_candidate
+    from relens_components.processes import reporting
 
-    promote_candidate(store, run)
+    with reporting("The promote step"):
+        promote_candidate(store, run)
     return run
 
 
@@ -100,5 +113,16 @@ def report(store: str, run: str, page: Output[HTML]) -> None:
     from pathlib import Path
 
     from relens.steps.report import write_report
+    from relens_components.processes import reporting
 
-    Path(page.path).write_bytes(write_report(store, run))
+    with reporting("The report step"):
+        Path(page.path).write_bytes(write_report(store, run))
+
+
+@component
+def finish(store: str, run: str, job: str, camera: str, status: PipelineTaskFinalStatus) -> None:
+    from relens.steps.finish import finish_run
+    from relens_components.processes import reporting
+
+    with reporting("The finish step"):
+        finish_run(store, run or job, camera, status.state == "SUCCEEDED")

@@ -8,31 +8,53 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
+from relens.errors import StoreError
+from relens.failures import STOPPED, Failure
+from relens.store.store import Store
 from relens_components.processes import die_with_parent
 
 
-def run_locally(parameters: dict[str, Any], log: Path) -> bool:
-    """Whether the pipeline ran to its end. If this call is interrupted, so is every step."""
-    log.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="relens-run-") as folder, log.open("wb") as output:
+def run_locally(parameters: dict[str, Any], store: Store, log_key: str) -> Failure | None:
+    """Why the pipeline failed, if it did. If this call is interrupted, so is every step."""
+    with tempfile.TemporaryDirectory(prefix="relens-run-") as folder:
         process = subprocess.Popen(
             [sys.executable, "-m", __name__, json.dumps(parameters), str(os.getpid())],
             cwd=folder,
             env=os.environ | {"TMPDIR": folder, "PYTHONUTF8": "1"},
             stdin=subprocess.DEVNULL,
-            stdout=output,
+            stdout=subprocess.PIPE,  # In memory, so that a full disk cannot hide the cause.
             stderr=subprocess.STDOUT,
             start_new_session=True,
         )
         try:
-            return process.wait() == 0
+            log = process.communicate()[0]
         finally:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGTERM)
-            process.wait()
+            _end(process)
+    where = ""
+    with contextlib.suppress(StoreError):
+        store.write(log_key, log)
+        where = f" The log is {store.uri(log_key)}"
+    if process.returncode == 0:
+        return None
+    failures = Failure.all_in(log.decode(errors="replace"))
+    failure = next((one for one in failures if one.final), failures[0] if failures else Failure(message=STOPPED))
+    return failure if failure.bad_input else failure.model_copy(update={"message": failure.message + where})
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """Steps get a moment to cancel their job and give up their lease."""
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGTERM)
+        process.wait()
+        for _ in range(100):
+            os.killpg(process.pid, 0)
+            time.sleep(0.05)
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
 
 
 def _main(parameters: dict[str, Any]) -> None:

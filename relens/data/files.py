@@ -1,44 +1,35 @@
-"""Walking a folder as people save it."""
+"""Files' names and text, as people save them."""
 
 import os
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 
-from relens.errors import InputError
+from relens.data.pictures import IMAGE_SUFFIXES
+
+VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".ts", ".mts", ".webm", ".mpg", ".mpeg"}
 
 
-def existing(path: str | Path) -> Path:
-    """`path` made absolute, or an error that says why it cannot be read."""
-    if "://" in str(path):
-        raise InputError(f"{path} is a URL, and only local files and folders can be read.")
-    local = Path(path).expanduser()
-    if not str(path) or not local.exists():
-        raise InputError(f"The path {str(path)!r} does not exist.")
-    return local.absolute()
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
 
 
-def files_under(folder: Path) -> list[Path]:
-    """Every file but the hidden ones, with `frame_9` before `frame_10`. Linked folders are entered once."""
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
 
-    def refuse(error: OSError) -> None:
-        raise InputError(f"Cannot list {error.filename}: {error.strerror}.")
 
-    files: list[Path] = []
-    seen: set[Path] = set()
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        if (real := Path(parent).resolve()) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "__MACOSX")
-        files += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(files, key=_natural_order)
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def name_parts(name: str) -> tuple[str, ...]:
     """A path's parts, in a form that is equal however Windows or macOS spelled it."""
-    return tuple(part for part in re.split(r"[\\/]", unicodedata.normalize("NFC", name).casefold()) if part != ".")
+    return tuple(part for part in re.split(r"[\\/]", folded(name)) if part != ".")
 
 
 class NameIndex:
@@ -61,10 +52,19 @@ class NameIndex:
         return next((self._by_ending[ending] for ending in endings if ending in self._by_ending), [])
 
 
-def printable(path: Path) -> str:
+def printable(path: Path | str) -> str:
     """A path as text that can be stored, even where its bytes are not UTF-8."""
-    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
+    return os.fsencode(path).decode(errors="backslashreplace")
 
 
-def _natural_order(path: Path) -> list[int | str]:
-    return [int(piece) if index % 2 else piece for index, piece in enumerate(re.split(r"([0-9]+)", str(path)))]
+def name_under(root: Path, file: Path) -> str:
+    return printable(str(file)[len(str(root)) :].lstrip("/"))
+
+
+def in_natural_order(paths: Iterable[Path]) -> list[Path]:
+    """With `frame_9` before `frame_10`."""
+
+    def pieces(path: Path) -> list[int | str]:
+        return [int(piece) if index % 2 else piece for index, piece in enumerate(re.split(r"([0-9]+)", str(path)))]
+
+    return sorted(paths, key=pieces)

@@ -3,6 +3,8 @@
 import numpy as np
 from PIL import Image
 
+THUMBNAIL_SOURCE = 256
+"""Frames are decoded at this size for their thumbnails."""
 _SIDE = 32
 _TOLERANCE = 5  # Grey levels. Re-encoding moves a cell's mean by less; a vehicle that moves changes it by more.
 
@@ -13,16 +15,20 @@ class KnownFrames:
     A perceptual hash would not do: it calls all of a fixed camera's frames the same.
     """
 
-    def __init__(self, thumbnails: list[np.ndarray]) -> None:
-        self._cells = np.array(thumbnails, dtype=np.int16).reshape(-1, _SIDE * _SIDE)
+    def __init__(self, thumbnails: bytes = b"") -> None:
+        self.thumbnails = bytearray(thumbnails)
+
+    def add(self, image: Image.Image) -> None:
+        self.thumbnails += _thumbnail(image)
 
     def __contains__(self, image: Image.Image) -> bool:
-        if not len(self._cells):
+        if not self.thumbnails:
             return False
-        cells = thumbnail(image)
-        near = self._cells[np.abs(self._cells[:, ::17] - cells[::17]).max(axis=1) <= _TOLERANCE]  # A cheap first pass.
+        known = np.frombuffer(self.thumbnails, np.uint8).reshape(-1, _SIDE * _SIDE)
+        cells = np.frombuffer(_thumbnail(image), np.uint8).astype(np.int16)
+        near = known[np.abs(known[:, ::17] - cells[::17]).max(axis=1) <= _TOLERANCE]  # A cheap first pass.
         return bool((np.abs(near - cells).max(axis=1) <= _TOLERANCE).any())
 
 
-def thumbnail(image: Image.Image) -> np.ndarray:
-    return np.asarray(image.convert("L").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR), dtype=np.int16).ravel()
+def _thumbnail(image: Image.Image) -> bytes:
+    return image.convert("L").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR).tobytes()

@@ -2,27 +2,25 @@
 
 import contextlib
 import io
-import itertools
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from PIL import Image
 
-from relens.data.class_folders import WHOLE_IMAGE
-from relens.data.files import printable
-from relens.data.listing import is_video
+from relens.data.bursts import plan_bursts
+from relens.data.entries import Entry, Listing
+from relens.data.files import is_video
 from relens.data.pictures import Picture, decode, fit
-from relens.data.records import Entry, Frame, Listing, Skipped
+from relens.data.records import Box, Frame, Skipped
 from relens.data.video import VideoIndex, index_video, read_video
 from relens.digests import digest
 from relens.errors import InputError, TooLargeError
 from relens.progress import track
 
 MAX_IMAGE_BYTES = 256 << 20
-_BURST_RATE = 5  # Frames a second within a burst: vehicles move between them, and can still be followed.
 _READ_AHEAD = 16
 
 
@@ -34,6 +32,8 @@ class Loaded:
     original: bytes | Image.Image
     position: int
     seconds: float | None = None
+    boxes: tuple[Box, ...] = ()
+    """In the upright image's pixels, and within it."""
 
     def stored(self) -> tuple[Frame, bytes]:
         """The frame as a snapshot keeps it: an image's own bytes, or a video frame as a JPEG."""
@@ -43,7 +43,6 @@ class Loaded:
             encoded = io.BytesIO()
             self.original.save(encoded, "JPEG", quality=95)
             data, clip = encoded.getvalue(), self.entry.name
-        bounds = 0, 0, self.picture.width, self.picture.height
         frame = Frame(
             name=self.name,
             width=self.picture.width,
@@ -52,7 +51,7 @@ class Loaded:
             clip=clip,
             position=self.position,
             seconds=self.seconds,
-            boxes=tuple(box._replace(xyxy=bounds) if box.xyxy == WHOLE_IMAGE else box for box in self.entry.boxes),
+            boxes=self.boxes,
         )
         return frame, data
 
@@ -67,10 +66,12 @@ class Reader:
         self.skipped = list(listing.skipped)
         self.unreadable: list[Skipped] = []
         """The files in `skipped` that gave no frame at all."""
+        self.gone = 0
+        """How many of those do not exist."""
         self._long_side, self._task = long_side, task
         self._videos: dict[Entry, VideoIndex] = {}
         entries = [entry for entry in listing.entries if not is_video(entry.path) or self._index(entry)]
-        self._plan = self._choose(entries, budget, burst)
+        self._plan = plan_bursts(entries, self._videos, budget, burst)
         self.files = len(self._plan) + len(self.unreadable)
 
     def __iter__(self) -> Iterator[Loaded]:
@@ -79,36 +80,15 @@ class Reader:
             count += 1
             yield loaded
         if not count:
-            first = self.unreadable[0]
+            first = (self.unreadable or self.skipped)[0]
             raise InputError(f"There is no readable image or video among {self.files} ({first.path}: {first.reason}).")
 
     def _index(self, entry: Entry) -> bool:
         try:
-            self._videos[entry] = index_video(entry.path)
-        except InputError as error:
-            self._set_aside(entry, str(error))
+            self._videos[entry] = index_video(entry.volume.local(entry.path))
+        except (InputError, FileNotFoundError, PermissionError) as error:
+            self._set_aside(entry, error)
         return entry in self._videos
-
-    def _choose(self, entries: list[Entry], budget: int | None, burst: int) -> list[tuple[Entry, Sequence[int]]]:
-        lengths = [self._videos[entry].frames if is_video(entry.path) else 1 for entry in entries]
-        offered = [range(length) for length in lengths]
-        if budget is None or sum(lengths) <= budget:
-            return list(zip(entries, offered, strict=True))
-        longest_step = sum(lengths) // budget
-        for number, entry in enumerate(entries):
-            if is_video(entry.path):
-                offered[number] = offered[number][
-                    :: min(longest_step, max(1, round(self._videos[entry].rate / _BURST_RATE)))
-                ]
-        total, burst = sum(map(len, offered)), min(burst, budget)
-        bursts = budget // burst
-        chosen = {number * total // bursts + step for number in range(bursts) for step in range(burst)}
-        places = itertools.count()
-        plan = [
-            (entry, [one for one in offer if next(places) in chosen])
-            for entry, offer in zip(entries, offered, strict=True)
-        ]
-        return [(entry, positions) for entry, positions in plan if positions]
 
     def _frames(self) -> Iterator[Loaded]:
         with ThreadPoolExecutor() as pool:
@@ -118,18 +98,15 @@ class Reader:
                 for (entry, positions), image in zip(chunk, images, strict=True):
                     if image is None:
                         yield from self._video(entry, positions)
-                    elif isinstance(error := image.exception(), InputError):
-                        self._set_aside(entry, str(error))
+                    elif isinstance(error := image.exception(), InputError | OSError):
+                        self._set_aside(entry, error)
                     else:
-                        yield image.result()
+                        yield self._with_boxes(image.result())
 
     def _image(self, entry: Entry) -> Loaded:
-        try:
-            if entry.path.stat().st_size > MAX_IMAGE_BYTES:
-                raise TooLargeError(f"the file is larger than {MAX_IMAGE_BYTES >> 20} MiB")
-            data = entry.path.read_bytes()
-        except OSError as error:
-            raise InputError(f"the file cannot be opened ({error.strerror})") from None
+        if entry.volume.stamp(entry.path).size > MAX_IMAGE_BYTES:
+            raise TooLargeError(f"the file is larger than {MAX_IMAGE_BYTES >> 20} MiB")
+        data = entry.volume.read(entry.path)
         picture = decode(data, self._long_side)
         if entry.stated_size not in (None, (picture.width, picture.height)):
             stated = "×".join(map(str, entry.stated_size or ()))
@@ -137,11 +114,24 @@ class Reader:
         numbers = re.findall(r"[0-9]{1,18}", PurePosixPath(entry.name).stem)
         return Loaded(entry, entry.name, picture, data, int(numbers[-1]) if numbers else 0)
 
+    def _with_boxes(self, loaded: Loaded) -> Loaded:
+        entry, bounds, boxes = loaded.entry, (loaded.picture.width, loaded.picture.height) * 2, []
+        for box in entry.boxes:
+            left, top, right, bottom = (
+                float(min(max(0, round(value * side, 3) if entry.relative else value), side))
+                for value, side in zip(box.xyxy, bounds, strict=True)
+            )
+            if left < right and top < bottom:
+                boxes.append(box._replace(xyxy=(left, top, right, bottom)))
+            else:
+                self.skipped.append(Skipped(path=entry.shown, reason=f"a box of {box.label} lies outside the image"))
+        return replace(loaded, boxes=tuple(boxes))
+
     def _video(self, entry: Entry, positions: Sequence[int]) -> Iterator[Loaded]:
         index, count = self._videos[entry], 0
         problem = "the video is cut off" if index.cut_off else None
         try:
-            with contextlib.closing(read_video(entry.path, index, positions)) as frames:
+            with contextlib.closing(read_video(entry.volume.local(entry.path), index, positions)) as frames:
                 for position, seconds, image in frames:
                     count += 1
                     yield Loaded(
@@ -152,10 +142,10 @@ class Reader:
         if not count:
             self._set_aside(entry, problem or "the video has no frame that can be decoded")
         elif problem:
-            self.skipped.append(
-                Skipped(path=printable(entry.path), reason=f"{problem}; kept {count} frames before that")
-            )
+            self.skipped.append(Skipped(path=entry.shown, reason=f"{problem}; kept {count} frames before that"))
 
-    def _set_aside(self, entry: Entry, reason: str) -> None:
-        self.unreadable.append(Skipped(path=printable(entry.path), reason=reason))
+    def _set_aside(self, entry: Entry, cause: object) -> None:
+        reason = f"the file cannot be opened ({cause.strerror})" if isinstance(cause, OSError) else str(cause)
+        self.unreadable.append(Skipped(path=entry.shown, reason=reason))
+        self.gone += isinstance(cause, FileNotFoundError)
         self.skipped.append(self.unreadable[-1])

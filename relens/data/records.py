@@ -1,7 +1,5 @@
-"""What the readers of users' files return."""
+"""A box, a frame, and what was set aside."""
 
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -19,28 +17,6 @@ class Skipped(BaseModel):
 
     path: str
     reason: str
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One image or video that an input lists. Its file has not been opened."""
-
-    name: str
-    path: Path
-    boxes: tuple[Box, ...] = ()
-    stated_size: tuple[int, int] | None = None
-    stated_id: int | str | None = None
-
-
-@dataclass
-class Listing:
-    """An input's entries and classes."""
-
-    format: str
-    entries: list[Entry]
-    classes: dict[str, int] = field(default_factory=dict)
-    """Each class's name and the id that the input gives it."""
-    skipped: list[Skipped] = field(default_factory=list)
 
 
 class Frame(BaseModel):

@@ -66,7 +66,7 @@ def read_video(path: Path, index: VideoIndex, positions: Sequence[int]) -> Gener
     """
     wanted = set(positions)
     with _opened(path) as (container, stream):
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         start = float((stream.start_time or 0) * (stream.time_base or 0))
         for position, frame in _decoded(container, stream, _stretches(index, wanted)):
             if position in wanted:
@@ -119,11 +119,11 @@ def _opened(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     import av  # Slow to load, and a folder of images has no need of it.
 
     try:
-        with av.open(f"file:{path}", "r", container_options=_OPTIONS, metadata_errors="replace") as container:
+        with av.open(f"file:{path}", "r", container_options=_OPTIONS) as container:
             if not container.streams.video or container.streams.video[0].codec_context is None:
                 raise InputError("the file has no video track that can be decoded")
             stream = container.streams.video[0]
-            check_pixels(stream.width, stream.height)
+            check_pixels(stream.codec_context.width, stream.codec_context.height)
             yield container, stream
     except av.FFmpegError as error:
         raise InputError(f"the video is damaged or cut off ({error.strerror})") from None

@@ -59,9 +59,7 @@ def runs_of(frames: Sequence[Frame]) -> np.ndarray:
 
 def compare(ours: Matches, theirs: Matches, runs: np.ndarray) -> Comparison:
     """What `ours` gains over `theirs`, from their matches on the same frames."""
-    count = int(runs.max()) + 1
-    drawn = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
-    weights = np.vstack([np.ones(count), drawn])[:, runs]  # [1 + resamples, frames]: the first is the holdout itself.
+    weights = _resamples(runs)
     figure = _recall if ours.whole_images else _average_precision
     parts = np.array_split(weights, _RESAMPLES // _AT_ONCE)
     truths = np.array([one.truths for one in ours.classes.values()])
@@ -83,6 +81,23 @@ def compare(ours: Matches, theirs: Matches, runs: np.ndarray) -> Comparison:
         overall=gain((gains * shares).sum(0) / shares.sum(0).clip(min=1), shares.any(0), truths.sum(0)),
         per_class={name: gain(gains[row], boxes[row] > 0, truths[row]) for row, name in enumerate(ours.classes)},
     )
+
+
+def intervals(matches: Matches, runs: np.ndarray) -> dict[str, tuple[float, float]]:
+    """For each class, the range that holds its AP50 or accuracy in 95% of the resamples."""
+    weights, figure, found = _resamples(runs), _recall if matches.whole_images else _average_precision, {}
+    for name, one in matches.classes.items():
+        values = np.concatenate([figure(one, part) for part in np.array_split(weights, _RESAMPLES // _AT_ONCE)])
+        low, high = np.quantile(values[weights @ one.truths > 0], [0.025, 0.975])
+        found[name] = float(low), float(high)
+    return found
+
+
+def _resamples(runs: np.ndarray) -> np.ndarray:
+    """[1 + resamples, frames]: how often each frame counts. The first row is the holdout itself."""
+    count = int(runs.max()) + 1
+    drawn = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
+    return np.vstack([np.ones(count), drawn])[:, runs]
 
 
 def _recall(matches: ClassMatches, weights: np.ndarray) -> np.ndarray:

@@ -1,12 +1,16 @@
 """Scoring a file of detections against a file of true boxes."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from relens.data import class_folders
-from relens.data.coco import load_json, parse_coco
-from relens.data.files import NameIndex, existing
+from relens.data.files import NameIndex
+from relens.data.formats import class_folders
+from relens.data.formats.coco import parse_coco
+from relens.data.formats.data_set import DataSet
 from relens.data.listing import list_input
+from relens.data.reading import Reader
 from relens.data.records import Box
+from relens.data.volumes import locate
 from relens.errors import InputError
 from relens.evaluation.metrics import Metrics, measure
 from relens.progress import note
@@ -17,15 +21,19 @@ def evaluate(truth: str | Path, detections: str | Path) -> Metrics:
 
     Data sets are matched by file name and class name, so their ids need not agree.
     """
-    true, file = list_input(truth), existing(detections)
+    true, data = list_input(truth), DataSet(*locate(detections))
+    file = data.path
     if not true.classes or true.format == class_folders.FORMAT:
-        raise InputError(f"{truth} has no boxes; give a COCO JSON file.")
-    document = load_json(file)
+        raise InputError(f"{truth} has no boxes.")
+    if true.entries and true.entries[0].relative:  # Only the images can say what such boxes are in pixels.
+        reader = Reader(true, 64, "Reading the truth")
+        true = replace(true, entries=[replace(one.entry, boxes=one.boxes) for one in reader], skipped=reader.skipped)
+    document = data.json(file)
     if isinstance(document, list):
         images = [{"id": entry.stated_id, "file_name": entry.name} for entry in true.entries]
         categories = [{"id": number, "name": name} for name, number in true.classes.items()]
         document = {"images": images, "annotations": document, "categories": categories}
-    found = parse_coco(document, file)
+    found = parse_coco(data, document, file)
     for skipped in true.skipped + found.skipped:
         note(f"Set aside in {skipped.path}: {skipped.reason}.")
 

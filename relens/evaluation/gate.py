@@ -34,6 +34,10 @@ class Contender(BaseModel):
     """What the candidate gains over it, on the holdout and on a sample of the source."""
     estimate: Comparison | None = None
     """What the candidate gains over it in agreement with model-made labels. It is not a measured mAP."""
+    estimate_before: Comparison | None = None
+    """The same on the footage that earlier runs reserved."""
+    int8_gain: float | None = None
+    """What the candidate's INT8 form gains over its float form."""
 
     @property
     def map50(self) -> float | None:
@@ -51,6 +55,15 @@ class Contest(BaseModel):
     baseline: Contender | None = None
     best: Contender | None = None
     """The best version that has been served and not rolled back. It may be the incumbent."""
+
+    def figures(self) -> dict[str, float]:
+        found = {}
+        for role, one in self:
+            if one and one.metrics:
+                found[f"{role}_{one.metrics.headline[0].lower()}"] = one.metrics.headline[1]
+            if one and one.estimate:
+                found["estimated_gain"] = one.estimate.overall.value
+        return found
 
 
 def points(fraction: float) -> str:
@@ -101,6 +114,9 @@ def _against(rival: Contender, retraining: bool, config: GateConfig) -> list[Che
     estimated = [_estimated_gain(rival.estimate.overall, rival.name, config)] if rival.estimate else []
     if rival.estimate and retraining:
         estimated += _lost(rival.estimate.per_class, f"{rival.name}, by the estimate", config)
+    if rival.estimate_before and (before := rival.estimate_before.overall).boxes >= _LEAST_BOXES:
+        loss = f"By the estimate it is {points(-before.value)} points worse than {rival.name} on older footage."
+        estimated += [(False, loss)] * (before.value < -config.min_estimated_gain)
     if not rival.beaten_by:
         return estimated
     gain = rival.beaten_by.overall

@@ -8,8 +8,9 @@ import hotcoco
 import numpy as np
 from pydantic import BaseModel
 
-from relens.data.coco import coco_document
-from relens.data.records import Box, Entry
+from relens.data.entries import Entry
+from relens.data.formats.coco import coco_document
+from relens.data.records import Box
 from relens.errors import InputError
 
 _IOU_50, _IOU_75 = 0, 5

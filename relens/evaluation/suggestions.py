@@ -8,14 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from relens.data.coco import coco_document
-from relens.data.records import Box, Entry
+from relens.data.annotated import check_new_folder
+from relens.data.entries import Entry
+from relens.data.formats.coco import coco_document
+from relens.data.records import Box
 from relens.data.reserve import stretch_of
-from relens.data.snapshot import Snapshot
-from relens.errors import InputError, NotFoundError
+from relens.data.snapshot import remains_of
+from relens.errors import NotFoundError
 from relens.evaluation.holdout import detect_all
-from relens.inference.runtime import ExportedModel
+from relens.inference.loading import load_version
 from relens.inference.suppression import pairwise_iou
+from relens.store.ledger import ledger_of
 from relens.store.registry import Camera
 
 ANNOTATIONS = "annotations/instances_default.json"
@@ -24,13 +27,12 @@ _LEAST_SCORE = 0.15
 
 def suggest(camera: Camera, out: Path, count: int) -> int:
     """Write up to `count` frames with the model's boxes into the new folder `out`, and return how many."""
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} is not empty; name a new folder.")
-    reserved = camera.existing().reserved()
-    if reserved is None:
+    check_new_folder(out)
+    snapshot = remains_of(camera.store, ledger_of(camera.store, camera.existing().name).reference)
+    if snapshot is None:
         raise NotFoundError(f"The camera {camera.name!r} has no reserved footage; adapt it once without a holdout.")
-    snapshot, version = Snapshot(camera.store, reserved), camera.served() or camera.versions()[-1]
-    model = ExportedModel(camera.store.blob(version.checksum))
+    version = camera.served() or camera.versions()[-1]
+    model = load_version(camera.store, version)
     thresholds = dict(zip(model.card.classes, model.card.thresholds, strict=True))
     found = detect_all(model, snapshot, range(len(snapshot)), "Looking at the reserved frames")
     served = [tuple(box for box in boxes if (box.score or 0) >= thresholds[box.label]) for boxes in found]

@@ -7,6 +7,11 @@ from relens.data.pictures import Picture
 
 PADDING = 114
 _MULTIPLE = 32
+DESCRIPTIONS = {
+    "detect": "Upright RGB bytes as [batch, height, width, 3], scaled until the longer side is `size`, "
+    f"then padded with {PADDING} on the right and at the bottom to multiples of {_MULTIPLE}.",
+    "classify": "Upright RGB bytes as [batch, size, size, 3], stretched to fit.",
+}
 
 
 def model_input(picture: Picture) -> np.ndarray:

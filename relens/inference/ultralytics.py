@@ -9,8 +9,8 @@ from PIL import Image, ImageOps
 from relens.data.labels import Labels
 from relens.data.pictures import Picture
 from relens.errors import InputError
+from relens.inference.engines import onnx_session
 from relens.inference.preprocessing import PADDING
-from relens.inference.runtime import onnx_session
 from relens.inference.suppression import suppress
 
 _TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}

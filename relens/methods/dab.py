@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from relens.config import Config
 from relens.methods.foreground import foreground
-from relens.methods.method import Method
+from relens.methods.method import LABELS, Method
 from relens.models.boxes import best_boxes, pool_votes
 from relens.models.model import Model
 from relens.models.records import Features, Targets
@@ -32,9 +32,11 @@ class Dab(Method):
         features = self.student.features(batch.augmented())
         source, target = features.rows(batch.source), features.rows(batch.target)
         weight = 1 if batch.labelled else self.config.dab.teacher_weight
+        labels = self.pseudo_labels(batch)
         return {
+            LABELS: labels.scores.sum((1, 2)).mean(),
             "source": self.student.loss(source, batch.targets(batch.source)),  # Eq. 12 and 15
-            "target": weight * self.student.loss(target, self.pseudo_labels(batch)),
+            "target": weight * self.student.loss(target, labels),
             **self.branches(features, batch),
         }
 

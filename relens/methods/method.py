@@ -8,6 +8,9 @@ from relens.config import Config
 from relens.models.model import Model
 from relens.training.batches import Batch
 
+LABELS = "labels"
+"""The one name among a method's terms that is not a loss: the model-made labels in a crop, for the report."""
+
 
 class Method(nn.Module):
     """`forward` returns the terms of the objective by name. The teacher is the model that training delivers."""

@@ -7,6 +7,7 @@ import onnx
 import torch
 
 from relens.inference.bundle import INPUT, METADATA_KEY, OUTPUTS, ModelCard
+from relens.inference.preprocessing import DESCRIPTIONS
 from relens.models.model import Model
 
 
@@ -29,5 +30,10 @@ def export_onnx(model: Model, card: ModelCard) -> bytes:
             dynamo=False,
         )
     exported = onnx.load_from_string(file.getvalue())
-    onnx.helper.set_model_props(exported, {METADATA_KEY: card.model_dump_json()})
-    return exported.SerializeToString()
+    about = {"any_batch_size": model.any_batch_size, "preprocessing": DESCRIPTIONS[card.task]}
+    return with_card(exported, card.model_copy(update=about))
+
+
+def with_card(model: onnx.ModelProto, card: ModelCard) -> bytes:
+    onnx.helper.set_model_props(model, {METADATA_KEY: card.model_dump_json()})
+    return model.SerializeToString()

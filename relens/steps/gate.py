@@ -1,24 +1,33 @@
 """Judge the candidate, and promote it if the verdict still holds."""
 
+from relens.data.overlap import THUMBNAIL_SOURCE, KnownFrames
+from relens.data.snapshot import Snapshot
 from relens.errors import RefusedError
 from relens.evaluation.gate import judge
 from relens.steps.step import Step, earlier
-from relens.store.registry import Camera
+from relens.store.registry import Camera, Lineage, PinnedError, Version
 
 
 def gate_candidate(store: str, run_id: str) -> bool:
-    """Keep the candidate as a version with its verdict, and say whether it passed."""
+    """Keep the candidate as a version with its verdict, and say whether to promote it."""
     with Step("gate", store, run_id) as step:
-        run, camera = step.run, Camera(step.store, step.run.request.camera)
-        run.verdict = judge(earlier(run.contest), step.config.gate)
+        run, camera, contest = step.run, Camera(step.store, step.run.request.camera), earlier(step.run.contest)
+        run.verdict = verdict = judge(contest, step.config.gate)
         if step.config.data.transductive:
-            run.verdict.reasons.append("Training saw the holdout's images, without their labels (data.transductive).")
-        weights = earlier(run.contest).candidate.weights
-        run.version = camera.register(run.verdict.candidate, weights, run.id, step.config.method).number
-        if reserved := run.reference or earlier(run.snapshots).reserved:
-            camera.record_reserved(reserved)
-        camera.record_verdict(run.version, run.id, run.verdict)
-        return run.verdict.outcome == "passed"
+            verdict.reasons.append("Training saw the holdout's images, without their labels (data.transductive).")
+        version = Version(
+            checksum=verdict.candidate,
+            float_checksum=run.candidate_onnx if verdict.candidate != run.candidate_onnx else None,
+            weights=contest.candidate.weights,
+            lineage=_lineage(step),
+        )
+        run.version, run.reasons = camera.register(version).number, verdict.reasons
+        camera.record_verdict(run.version, run.id, verdict)
+        if verdict.outcome != "passed":
+            run.state = verdict.outcome
+        elif not step.config.promote:
+            run.state = "held"
+        return run.state == "running"
 
 
 def promote_candidate(store: str, run_id: str) -> None:
@@ -27,6 +36,27 @@ def promote_candidate(store: str, run_id: str) -> None:
         run = step.run
         try:
             Camera(step.store, run.request.camera).promote(earlier(run.version))
-            run.promoted = True
+            run.state = "promoted"
+        except PinnedError as error:
+            run.state, run.reasons = "held", [str(error), *run.reasons]
         except RefusedError as error:
-            run.verdict = earlier(run.verdict).model_copy(update={"outcome": "refused", "reasons": [str(error)]})
+            run.state, run.reasons = "refused", [str(error)]
+
+
+def _lineage(step: Step) -> Lineage:
+    run, snapshots, known = step.run, earlier(step.run.snapshots), KnownFrames()
+    footage, parent = Snapshot(step.store, snapshots.footage), run.parent if run.adapted else None
+    for index in range(len(footage)):
+        known.add(footage.picture(index, THUMBNAIL_SOURCE).image)
+    return Lineage(
+        run=run.id,
+        task=step.config.model.task,
+        method=step.config.method,
+        code_version=run.code_version,
+        config=step.config.model_dump(mode="json"),
+        classes=run.classes,
+        source_weights=earlier(run.source_model).weights,
+        parent=parent.number if parent else None,
+        snapshots=snapshots.model_dump(),
+        thumbnails=[*(parent.lineage.thumbnails if parent else []), step.store.put_blob(bytes(known.thumbnails))],
+    )

@@ -18,7 +18,7 @@ from relens.steps.step import Step, earlier
 class OutsideBoxes:
     def __init__(self, step: Step, name: str, min_score: float) -> None:
         self._step, self._min_score, self._size = step, min_score, step.config.labeller.size
-        self.outside = find_outside(name)
+        self.outside = find_outside(name, step.store)
         self.key = key_of(self.outside.digests(), self._size, min_score)
 
     @functools.cached_property
@@ -28,11 +28,13 @@ class OutsideBoxes:
     def label(self, snapshot: Snapshot, indices: Sequence[int], task: str) -> list[Labels]:
         store = self._step.store
         keys = {index: f"cache/labels/{self.key}/{snapshot.frames[index].checksum}" for index in indices}
-        if new := [index for index, key in keys.items() if not store.exists(key)]:
+        found = {index: store.read(key) for index, key in keys.items()}
+        if new := [index for index, data in found.items() if data is None]:
             model = self._model
             for index in track(new, task, len(new)):
-                store.write(keys[index], dump_labels([model(snapshot.picture(index, self._size))]))
-        return [load_labels(earlier(store.read(key)))[0] for key in keys.values()]
+                found[index] = data = dump_labels([model(snapshot.picture(index, self._size))])
+                store.write(keys[index], data)
+        return [load_labels(earlier(data))[0] for data in found.values()]
 
     def class_matches(self) -> np.ndarray:
         """[its classes, the source's], as found on a sample of the source."""

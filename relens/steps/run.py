@@ -1,17 +1,19 @@
 """A run's record, which every step reads and adds to."""
 
 import secrets
-from datetime import UTC, datetime
+from datetime import datetime
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from relens.config import Config
-from relens.data.ingest import Snapshots
 from relens.data.records import Skipped
-from relens.errors import RelensError
+from relens.errors import NotFoundError
 from relens.evaluation.gate import Contest
-from relens.store.folder import Store
-from relens.store.registry import Verdict
+from relens.failures import Failure
+from relens.store.ledger import Basis
+from relens.store.registry import Verdict, Version, now
+from relens.store.status import State, report_key
+from relens.store.store import Store
 from relens.training.job import Trained
 
 
@@ -22,6 +24,16 @@ class Request(BaseModel):
     footage: list[str]
     holdout: str | None = None
     config: Config
+
+
+class Snapshots(BaseModel):
+    source: str
+    footage: str
+    """The frames to train on, replayed ones included."""
+    holdout: str | None = None
+    reserved: str | None = None
+    reserved_before: str | None = None
+    """New footage that is kept out of training, and some that earlier runs kept out."""
 
 
 class Transferability(BaseModel):
@@ -39,19 +51,24 @@ class StepRecord(BaseModel):
     """What the step had to make, and what it found in the store."""
 
 
-class Failure(BaseModel):
-    message: str
-    bad_input: bool
-
-
 class Run(BaseModel):
     id: str
     request: Request
     code_version: str
+    started: datetime = Field(default_factory=now)
+    state: State = "running"
+    reasons: list[str] = []
+    ended: bool = False
     steps: dict[str, StepRecord] = {}
     failure: Failure | None = None
 
+    question: str = ""
+    basis: Basis = Basis()
+    parent: Version | None = None
+    listed: str | None = None
+    """The blob of the marks of all the footage that it found."""
     snapshots: Snapshots | None = None
+    replayed: int = 0
     classes: list[str] = []
     skipped: list[Skipped] = []
     source_model: Trained | None = None
@@ -60,34 +77,36 @@ class Run(BaseModel):
     transferability: Transferability | None = None
     labels: str | None = None
     reference: str | None = None
-    """The reserved footage, as a snapshot with model-made boxes."""
+    reference_before: str | None = None
+    """The two sets of reserved footage, as snapshots with model-made boxes."""
     frozen_layers: int = 0
     adapted: Trained | None = None
     candidate_onnx: str | None = None
+    candidate_int8: str | None = None
     source_onnx: str | None = None
+    features: str | None = None
+    """The blob of both domains' features, before and after adaptation."""
     contest: Contest | None = None
     version: int | None = None
     verdict: Verdict | None = None
-    promoted: bool = False
 
     @property
     def report_key(self) -> str:
-        return f"runs/{self.id}/report.html"
+        return report_key(self.id)
 
     def save(self, store: Store) -> None:
-        store.write(_record_key(self.id), self.model_dump_json(indent=1).encode())
+        store.put(run_key(self.id), self)
 
 
 def new_run_id() -> str:
-    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+    return f"{now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
 
 
 def load_run(store: Store, run_id: str) -> Run:
-    data = store.read(_record_key(run_id))
-    if data is None:
-        raise RelensError(f"The store has no run {run_id}.")
-    return Run.model_validate_json(data)
+    if (run := store.get(run_key(run_id), Run)) is None:
+        raise NotFoundError(f"The store has no run {run_id}.")
+    return run
 
 
-def _record_key(run_id: str) -> str:
+def run_key(run_id: str) -> str:
     return f"runs/{run_id}/run.json"

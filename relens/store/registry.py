@@ -1,29 +1,46 @@
 """Each camera's model versions, the verdicts on them, and which one is served."""
 
-import json
 import re
 from datetime import UTC, datetime
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
 from relens.errors import InputError, NotFoundError, RefusedError
-from relens.store.folder import Store
+from relens.store.store import Store
 
 
-def _now() -> datetime:
+def now() -> datetime:
     return datetime.now(UTC)
 
 
+class Lineage(BaseModel):
+    """What a version was made from. Names are checksums in the store."""
+
+    run: str = ""
+    task: str = "detect"
+    method: str = ""
+    code_version: str = ""
+    config: dict[str, Any] = {}
+    classes: list[str] = []
+    source_weights: str | None = None
+    parent: int | None = None
+    """The version that its training started from, if not from the source model."""
+    snapshots: dict[str, str | None] = {}
+    thumbnails: list[str] = []
+    """Of all the footage that it and its forebears trained on, to recognise those frames in a holdout."""
+
+
 class Version(BaseModel):
-    number: int
+    number: int = 0
     checksum: str
-    """Of the ONNX file."""
+    """Of the ONNX file that was judged, and is served."""
+    float_checksum: str | None = None
+    """If that file is INT8, of the float file that it was made from."""
     weights: str
-    """The checksum of the safetensors file that it was exported from."""
-    run: str
-    method: str
-    created: datetime = Field(default_factory=_now)
+    """Of the safetensors file that both were exported from."""
+    lineage: Lineage = Lineage()
+    created: datetime = Field(default_factory=now)
 
 
 class Verdict(BaseModel):
@@ -34,19 +51,24 @@ class Verdict(BaseModel):
     reasons: list[str]
     map50: float | None = None
     accuracy: float | None = None
-    created: datetime = Field(default_factory=_now)
+    created: datetime = Field(default_factory=now)
 
 
 class Change(BaseModel):
     version: int
     action: Literal["promoted", "forced", "rolled back to"]
-    at: datetime = Field(default_factory=_now)
+    at: datetime = Field(default_factory=now)
 
 
 class Service(BaseModel):
     stack: list[int] = []
     """The served version, last, after those that a rollback returns to."""
     history: list[Change] = []
+    pinned: bool = False
+
+
+class PinnedError(RefusedError):
+    """The camera has been rolled back, and takes no promotion until it is unpinned."""
 
 
 def check_camera_name(name: str) -> str:
@@ -58,25 +80,20 @@ def check_camera_name(name: str) -> str:
     return name
 
 
-def served_versions(store: Store) -> dict[str, Version]:
-    """Each camera that has a promoted model, and that model."""
-    return {name: version for name in store.children("cameras") if (version := Camera(store, name).served())}
-
-
 class Camera:
     def __init__(self, store: Store, name: str) -> None:
         self.store, self.name = store, check_camera_name(name)
-        self._prefix = f"cameras/{name}"
+        self._versions, self._verdicts = f"cameras/{name}/versions", f"cameras/{name}/verdicts"
+        self._service = f"served/{name}.json"  # All in one folder, so that one listing shows a server every change.
 
     def existing(self) -> Self:
         """This camera, or an error if the store has no version of it."""
-        if not self.store.children(f"{self._prefix}/versions"):
+        if not self.store.names(self._versions):
             raise NotFoundError(f"The store has no camera {self.name!r}.")
         return self
 
     def versions(self) -> list[Version]:
-        names = self.store.children(f"{self._prefix}/versions")
-        return [self.version(number) for number in sorted(int(name.removesuffix(".json")) for name in names)]
+        return [self.version(number) for number in sorted(map(int, self.store.names(self._versions)))]
 
     def version(self, number: int | None = None) -> Version:
         """The version with this number, or else the one that is served."""
@@ -84,10 +101,13 @@ class Camera:
             if served := self.served():
                 return served
             raise NotFoundError(f"No model has been promoted for the camera {self.existing().name!r}.")
-        data = self.store.read(self._version_key(number)) if 0 < number < 10**9 else None
-        if data is None:
+        version = self.store.get(f"{self._versions}/{number}.json", Version) if 0 < number < 10**9 else None
+        if version is None:
             raise NotFoundError(f"The camera {self.name!r} has no version {number}.")
-        return Version.model_validate_json(data)
+        return version
+
+    def service(self) -> Service:
+        return self.store.get(self._service, Service) or Service()
 
     def served(self) -> Version | None:
         stack = self.service().stack
@@ -103,82 +123,67 @@ class Camera:
         stack = self.service().stack
         return self.version(max(reversed(stack), key=figure)) if stack else None
 
-    def reserved(self) -> str | None:
-        """The snapshot of the footage that its latest run kept out of training."""
-        data = self.store.read(f"{self._prefix}/reserved.json")
-        return json.loads(data)["snapshot"] if data else None
-
-    def record_reserved(self, snapshot: str) -> None:
-        self.store.write(f"{self._prefix}/reserved.json", json.dumps({"snapshot": snapshot}).encode())
-
-    def service(self) -> Service:
-        return self._read_service()[1]
-
     def verdict(self, number: int) -> Verdict | None:
         """The latest verdict on a version, from a run in which it was not already served."""
-        prefix = f"{self._prefix}/verdicts/{number}"
-        found = (self.store.read(f"{prefix}/{name}") for name in self.store.children(prefix))
-        verdicts = [Verdict.model_validate_json(data) for data in found if data]
-        return max(
-            (one for one in verdicts if one.incumbent != one.candidate), key=lambda one: one.created, default=None
-        )
+        found = (self.store.get(key, Verdict) for key, _ in self.store.listing(f"{self._verdicts}/{number}"))
+        judged = [one for one in found if one and one.incumbent != one.candidate]
+        return max(judged, key=lambda one: one.created, default=None)
 
-    def register(self, checksum: str, weights: str, run: str, method: str) -> Version:
-        """The version that holds this model, which is added if there is none."""
+    def register(self, version: Version) -> Version:
+        """The version that holds this model, which is added under the next number if there is none."""
         while True:
             versions = self.versions()
-            if known := [version for version in versions if version.checksum == checksum]:
+            if known := [one for one in versions if one.checksum == version.checksum]:
                 return known[0]
-            number = versions[-1].number + 1 if versions else 1
-            version = Version(number=number, checksum=checksum, weights=weights, run=run, method=method)
-            if self.store.swap(self._version_key(number), None, version.model_dump_json().encode()):
+            version = version.model_copy(update={"number": versions[-1].number + 1 if versions else 1})
+            if self.store.swap(f"{self._versions}/{version.number}.json", None, version.model_dump_json().encode()):
                 return version
 
     def record_verdict(self, number: int, run: str, verdict: Verdict) -> None:
-        self.store.write(f"{self._prefix}/verdicts/{number}/{run}.json", verdict.model_dump_json().encode())
+        self.store.put(f"{self._verdicts}/{number}/{run}.json", verdict)
 
     def promote(self, number: int, *, force: bool = False) -> None:
         """Serve a version. Unless forced, its latest verdict must be a pass against the model that is served now."""
         version = self.version(number)
         self.store.blob(version.checksum)  # Raises if the file is damaged.
-        while True:
-            before, service = self._read_service()
+
+        def change(service: Service) -> None:
             if service.stack[-1:] == [number]:
                 return
             if not force:
-                self._check_verdict(version, self.version(service.stack[-1]) if service.stack else None)
+                self._check(version, service)
             service.stack.append(number)
             service.history.append(Change(version=number, action="forced" if force else "promoted"))
-            if self._swap_service(before, service):
-                return
+
+        self.store.update(self._service, Service, change)
 
     def roll_back(self) -> int:
-        """Serve the version that was served before this one, and return its number."""
+        """Serve the version that was served before this one, pin the camera to it, and return its number."""
         self.version()  # Raises if nothing is served.
-        while True:
-            before, service = self._read_service()
+
+        def change(service: Service) -> None:
             if len(service.stack) < 2:
                 raise InputError(f"The camera {self.name!r} has no earlier version to roll back to.")
             service.stack.pop()
             service.history.append(Change(version=service.stack[-1], action="rolled back to"))
-            if self._swap_service(before, service):
-                return service.stack[-1]
+            service.pinned = True
 
-    def _check_verdict(self, version: Version, incumbent: Version | None) -> None:
+        return self.store.update(self._service, Service, change).stack[-1]
+
+    def unpin(self) -> int:
+        """Let runs promote again, and return the served version's number."""
+        self.version()
+        return self.store.update(self._service, Service, lambda service: setattr(service, "pinned", False)).stack[-1]
+
+    def _check(self, version: Version, service: Service) -> None:
         verdict = self.verdict(version.number)
         if verdict is None or verdict.candidate != version.checksum:
             raise RefusedError(f"The gate has not judged version {version.number}.")
         if verdict.outcome != "passed":
             raise RefusedError(f"The gate refused version {version.number}. {' '.join(verdict.reasons)}")
-        if verdict.incumbent != (incumbent.checksum if incumbent else None):
+        if service.pinned:
+            raise PinnedError(
+                f"A rollback has pinned {self.name} to version {service.stack[-1]}; relens models unpin releases it."
+            )
+        if verdict.incumbent != (self.version(service.stack[-1]).checksum if service.stack else None):
             raise RefusedError(f"The served model has changed since version {version.number} was judged against it.")
-
-    def _version_key(self, number: int) -> str:
-        return f"{self._prefix}/versions/{number}.json"
-
-    def _read_service(self) -> tuple[bytes | None, Service]:
-        data = self.store.read(f"{self._prefix}/service.json")
-        return data, Service.model_validate_json(data) if data else Service()
-
-    def _swap_service(self, before: bytes | None, service: Service) -> bool:
-        return self.store.swap(f"{self._prefix}/service.json", before, service.model_dump_json().encode())

@@ -46,6 +46,7 @@ class Crops:
             labels = [Labels(one.xyxy[~gone], one.scores[~gone]) for one, gone in zip(labels, inside, strict=True)]
         self._labels, self._side, self._zoom, self._mosaic = labels, side, zoom, mosaic
         self._snapshot, self._long_side, self._zones = snapshot, long_side, zones
+        snapshot.open_all()
         scores = np.concatenate([frame.scores for frame in labels])
         self._boxes = [(index, box) for index, frame in enumerate(labels) for box in range(len(frame.xyxy))]
         self._has_boxes = bool(scores.any())

@@ -1,11 +1,12 @@
 """One piece of training, described so that any process with the store can do it."""
 
 from collections.abc import Callable
+from pathlib import PurePosixPath
 
 from pydantic import BaseModel
 
 from relens.config import Config, Schedule
-from relens.store.folder import Store
+from relens.store.store import Store
 
 
 class Job(BaseModel):
@@ -13,6 +14,7 @@ class Job(BaseModel):
 
     result_key: str = ""
     """Where the first rank writes the `Trained` record."""
+    run: str = ""
     config: Config
     source: str
     footage: str | None = None
@@ -26,7 +28,13 @@ class Job(BaseModel):
     @property
     def inputs(self) -> object:
         """All that the trained weights depend on."""
-        return self.model_dump(exclude={"result_key": True, "config": {"data", "gate", "threshold"}})
+        unrelated = {"data", "gate", "threshold", "cluster", "from_source", "promote", "checkpoint_seconds", "pictures"}
+        return self.model_dump(exclude={"result_key": True, "run": True, "config": unrelated})
+
+    @property
+    def name(self) -> str:
+        """Of its lease and its checkpoint."""
+        return PurePosixPath(self.result_key).stem
 
     @property
     def schedule(self) -> Schedule:
@@ -37,6 +45,10 @@ class Trained(BaseModel):
     weights: str
     losses: dict[str, list[float]]
     """Each term of the objective, averaged over equal stretches of the steps."""
+    labels: list[float] = []
+    """The same of the model-made labels in a crop of the footage."""
+    kernels: str = ""
+    """Which form of the operators ran, on what."""
 
 
 Launch = Callable[[Store, Job], None]

@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -13,9 +14,9 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from relens.config import Schedule
-from relens.errors import RelensError
+from relens.errors import DivergedError
 from relens.hardware import has_only_avx2, mixed_precision, placed
-from relens.methods.method import Method
+from relens.methods.method import LABELS, Method
 from relens.models.winograd import use_winograd
 from relens.training.batches import Batch, Batches
 
@@ -31,7 +32,7 @@ _STEPS_BETWEEN_CHECKS = 20
 
 class Trainer:
     def __init__(self, method: Method, schedule: Schedule, device: torch.device) -> None:
-        self._schedule, self._device = schedule, device
+        self._method, self._schedule, self._device = method, schedule, device
         self._objective: Callable[[Batch], dict[str, Tensor]] = placed(method, device)
         if has_only_avx2(device):
             use_winograd(method)
@@ -52,9 +53,36 @@ class Trainer:
         self._optimiser = _OPTIMISERS[schedule.optimiser](groups)
         self._teacher, self._student = method.averaged_tensors()
 
-    def run(self, batches: Batches) -> Iterator[dict[str, Tensor]]:
-        """Take every step, and yield each one's losses."""
-        for number, batch in enumerate(DataLoader(batches, None, **loader_options(self._device))):
+    def state(self) -> dict[str, Tensor]:
+        """All that the next step depends on. Batches depend on the step's number alone."""
+        moments = self._optimiser.state_dict()["state"]
+        return (
+            {f"method/{name}": value for name, value in self._method.state_dict().items()}
+            | {f"optimiser/{index}/{name}": value for index, one in moments.items() for name, value in one.items()}
+            | {"random": torch.get_rng_state()}
+        )
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        weights, moments = {}, defaultdict[int, dict[str, Tensor]](dict)
+        for key, value in state.items():
+            match key.split("/"):
+                case ["method", name]:
+                    weights[name] = value
+                case ["optimiser", index, name]:
+                    moments[int(index)][name] = value
+        # The fused optimiser takes a weight and its moments to have one layout in memory, which a file does not keep.
+        ordered = [weight for group in self._optimiser.param_groups for weight in group["params"]]
+        for number, one in moments.items():
+            one |= {name: torch.empty_like(ordered[number]).copy_(value) for name, value in one.items() if value.ndim}
+        self._method.load_state_dict(weights)
+        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
+        torch.set_rng_state(state["random"])
+
+    def run(self, batches: Batches, start: int = 0) -> Iterator[dict[str, Tensor]]:
+        """Take every step from `start`, and yield each one's losses."""
+        numbers, options = range(start, len(batches)), loader_options(self._device)
+        loader = DataLoader(batches, None, sampler=numbers, generator=torch.Generator(), **options)
+        for number, batch in zip(numbers, loader, strict=True):
             losses = self.step(batch.to(self._device), number)
             if number % _STEPS_BETWEEN_CHECKS == 0 or number == len(batches) - 1:  # Looking makes a GPU wait.
                 _check_finite(losses, number)
@@ -70,7 +98,7 @@ class Trainer:
         self._optimiser.zero_grad()
         with mixed_precision(self._device):
             losses = self._objective(batch)
-        torch.stack(list(losses.values())).sum().backward()
+        torch.stack([loss for name, loss in losses.items() if name != LABELS]).sum().backward()
         nn.utils.clip_grad_norm_(self._weights, _MAX_GRADIENT_NORM, foreach=True)
         self._optimiser.step()
         memory = _TEACHER_MEMORY * self._schedule.steps
@@ -88,6 +116,6 @@ def loader_options(device: torch.device) -> dict[str, Any]:
 def _check_finite(losses: dict[str, Tensor], number: int) -> None:
     for name, loss in losses.items():
         if not loss.isfinite():
-            raise RelensError(
+            raise DivergedError(
                 f"Training diverged by step {number + 1}: the {name} loss is {loss}; lower the learning rate."
             )

@@ -14,21 +14,22 @@ from relens.hardware import best_device, mixed_precision, placed
 from relens.inference.preprocessing import square_input
 from relens.models.classifier import Classifier
 from relens.progress import track
-from relens.store.folder import Store
+from relens.store.store import Store
 
 _BATCH, _BATCHES_IN_A_FILE = 16, 16
 
 
 class TrunkOutputs:
-    def __init__(self, store: Store, model: Classifier, snapshot: Snapshot, size: int, rank: int = 0) -> None:
+    def __init__(self, store: Store, model: Classifier, snapshot: Snapshot, size: int) -> None:
         trunk = nn.Sequential(*model.stages()[: model.trunk_stages]).state_dict()
         weights = digest(safetensors.torch.save({name: value.cpu().contiguous() for name, value in trunk.items()}))
         settings = weights, model.trunk_stages, model.mean.tolist(), model.std.tolist(), size
         length = _BATCH * _BATCHES_IN_A_FILE
         parts = [range(len(snapshot))[start : start + length] for start in range(0, len(snapshot), length)]
         keys = [f"cache/features/{key_of(settings, [snapshot.frames[i].checksum for i in part])}" for part in parts]
-        if missing := [(key, part) for key, part in zip(keys, parts, strict=True) if not store.exists(key)]:
-            placed(model, best_device(rank))
+        kept = store.hold(keys)
+        if missing := [(key, part) for key, part in zip(keys, parts, strict=True) if key not in kept]:
+            placed(model, best_device())
             for key, part in track(missing, "Running the frozen layers", len(missing)):
                 data = io.BytesIO()
                 np.save(data, _outputs(model, snapshot, part, size))

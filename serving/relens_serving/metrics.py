@@ -1,27 +1,31 @@
-"""The server's Prometheus metrics. Labels take only names from the store and routes from the app."""
+"""The server's own Prometheus metrics. Labels take only names from the store and routes from the app."""
 
-from collections.abc import Iterator
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
-from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.registry import Collector
-
-from relens.store.folder import Store
-from relens.store.registry import served_versions
+_SECONDS = 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10
 
 
-class Metrics(Collector):
-    def __init__(self, store: Store) -> None:
-        self._store = store
+class Metrics:
+    def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
-        self.requests = Counter("relens_requests", "Requests answered.", ["route", "status"], registry=registry)
-        self.seconds = Histogram("relens_detect_seconds", "Time to decode and detect.", ["camera"], registry=registry)
-        self.detections = Counter("relens_detections", "Boxes returned.", ["camera", "label"], registry=registry)
         ProcessCollector(registry=registry)
-        registry.register(self)
-
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        served = GaugeMetricFamily("relens_served_version", "The version that is served.", labels=["camera"])
-        for camera, version in served_versions(self._store).items():
-            served.add_metric([camera], version.number)
-        yield served
+        self.requests = Counter("relens_requests", "Requests answered.", ["route", "status"], registry=registry)
+        self.seconds = Histogram(
+            "relens_request_seconds",
+            "From an upload's end to its reply.",
+            ["camera"],
+            registry=registry,
+            buckets=_SECONDS,
+        )
+        self.stages = Histogram(
+            "relens_stage_seconds", "Time in each stage of a request.", ["stage"], registry=registry, buckets=_SECONDS
+        )
+        self.batch = Histogram(
+            "relens_batch_images", "Images run at once.", registry=registry, buckets=[1, 2, 4, 8, 16]
+        )
+        self.queue = Gauge("relens_queue_images", "Images waiting.", registry=registry)
+        self.evictions = Counter("relens_evictions", "Models dropped from memory for room.", registry=registry)
+        self.detections = Counter("relens_detections", "Boxes returned.", ["camera", "label"], registry=registry)
+        self.stale = Gauge(
+            "relens_model_stale", "1 if the promoted version cannot load.", ["camera"], registry=registry
+        )

@@ -6,15 +6,22 @@ import socket
 import uvicorn
 
 from relens.errors import InputError
-from relens.store.folder import Store
+from relens.store.store import Store
 from relens_serving.app import create_app
+from relens_serving.service import Limits
 
 
 class Server:
     """Takes its port at once, so `url` is good before `run` is called. Port 0 takes a free one."""
 
     def __init__(
-        self, store: Store, host: str = "127.0.0.1", port: int = 8080, api_key: str | None = None, no_auth: bool = False
+        self,
+        store: Store,
+        host: str = "127.0.0.1",
+        port: int = 8080,
+        api_key: str | None = None,
+        no_auth: bool = False,
+        limits: Limits | None = None,
     ) -> None:
         try:
             family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
@@ -25,7 +32,8 @@ class Server:
         except OSError as error:
             raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}.") from None
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
-        self._server = uvicorn.Server(uvicorn.Config(create_app(store, api_key), log_level="warning"))
+        app = create_app(store, api_key, limits)
+        self._server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=25))
 
     def run(self) -> None:
         """Serve until a signal or `stop`, and finish the requests in flight."""

@@ -22,8 +22,8 @@ OPENAPI_BODY = {
 }
 
 
-async def uploaded_image(request: Request) -> bytes:
-    """The body, or its multipart field "image". Reading stops as soon as the body is past the limit."""
+def limited(request: Request) -> Request:
+    """The request, whose reading stops as soon as its body is past the limit."""
     received = 0
 
     def check(size: int) -> None:
@@ -38,10 +38,14 @@ async def uploaded_image(request: Request) -> bytes:
         return message
 
     check(int(request.headers.get("content-length", 0)))
-    limited = Request(request.scope, receive)
+    return Request(request.scope, receive)
+
+
+async def uploaded_image(request: Request) -> bytes:
+    """The body, or its multipart field "image"."""
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        return await limited.body()
-    async with limited.form() as form:
+        return await limited(request).body()
+    async with limited(request).form() as form:
         if not isinstance(image := form.get("image"), UploadFile):
             raise InputError('the form has no file in the field "image"')
         return await image.read()

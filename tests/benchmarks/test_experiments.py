@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from relens.data.labels import load_labels
-from relens.store.folder import Store
+from relens.store.store import Store
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def test_only_the_oracle_sees_labels_and_a_second_start_trains_nothing(
     monkeypatch.setattr(experiments, "train", lambda store, job: (jobs.append(job), train(store, job)))
     common = *tiny_settings, "source.steps=2", "method=dab", "data.frames=4"
     pair = experiments.Experiment(
-        str(store.root), scenes.source, scenes.source.parent / "source", scenes.holdout, common
+        str(store.location), scenes.source, scenes.source.parent / "source", scenes.holdout, common
     )
     variants = [pair.but("method=source-only"), pair.but("method=dab"), pair.but("method=auto", oracle=scenes.source)]
     results = [variant.measure() for variant in variants]
@@ -30,6 +30,6 @@ def test_only_the_oracle_sees_labels_and_a_second_start_trains_nothing(
         (True, True, False),
         (True, True, True),
     ]
-    assert all(len(frame.xyxy) for frame in load_labels(Store(store.root).blob(jobs[-1].labels)))
+    assert all(len(frame.xyxy) for frame in load_labels(Store(store.location).blob(jobs[-1].labels)))
     assert [variant.measure() for variant in variants] == results
     assert len(jobs) == 4

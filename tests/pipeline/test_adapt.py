@@ -11,17 +11,21 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from in_process import completed, started
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+from servers import browser_page
 
 from relens.data.labels import Labels, dump_labels, true_labels
 from relens.data.snapshot import Snapshot
 from relens.inference.runtime import ExportedModel
+from relens.steps.evaluate import evaluate_models
 from relens.steps.export import export_models
 from relens.steps.gate import promote_candidate
+from relens.steps.outcome import outcome_of
 from relens.steps.run import load_run
-from relens.store.folder import Store
 from relens.store.registry import Camera
+from relens.store.store import Store
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +79,39 @@ def test_a_new_camera_is_promoted_with_a_report(first):
     assert "&lt;shared&gt;.jpg" in page
 
 
+def test_the_report_stands_alone_in_a_browser(first):
+    with browser_page() as page:
+        requests = []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(Path(json.loads(first.stdout)["report"]).as_uri())
+        assert page.locator("body > *").first.inner_text() == "Promoted version 1 of toll."
+        headings = page.locator("h2").all_inner_texts()
+        assert {"Heat maps", "AP50 on the holdout", "Kinds of mistake", "The two domains", "Training"} < set(headings)
+        widths = page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)")
+        assert len(widths) == 6 + 2 + 3 and all(widths)
+        assert page.get_by_text("<shared>.jpg").is_visible()
+        assert len([url for url in requests if not url.startswith("data:")]) == 1
+
+
+def test_tensorboard_reads_the_losses(first, store):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    run = load_run(store, json.loads(first.stdout)["run"])
+    events = EventAccumulator(str(store.path(f"runs/{run.id}/tensorboard/source"))).Reload().Scalars("source")
+    assert [one.value for one in events] == pytest.approx(run.source_model.losses["source"]) and events[-1].step == 150
+
+
+def test_int8_is_served_only_within_a_point_of_float(first, store, make_onnx):
+    run = load_run(store, json.loads(first.stdout)["run"])
+    gain, served = run.contest.candidate.int8_gain, Camera(store, "toll").version(1).checksum
+    assert abs(gain) < 0.1 and served == (run.candidate_int8 if gain >= -0.01 else run.candidate_onnx)
+    assert len(store.blob(run.candidate_int8)) < len(store.blob(run.candidate_onnx))
+
+    run.id, run.candidate_int8 = "useless", store.put_blob(make_onnx(classes=run.classes))
+    run.save(store)
+    assert evaluate_models(store.location, run.id).candidate.checksum == run.candidate_onnx
+
+
 def test_pycocotools_gives_predict_the_map_of_the_gate(first, relens, folder):
     relens("predict", "toll", "holdout.json", "--out", "found.json", "--min-score", "0.001", cwd=folder, check=True)
     truth = COCO(folder / "holdout.json")
@@ -89,7 +126,7 @@ def test_pycocotools_gives_predict_the_map_of_the_gate(first, relens, folder):
 def test_the_same_command_again_trains_nothing(first, relens, arguments, folder, store):
     again = relens(*arguments("toll"), "--method", "source-only", cwd=folder)
     assert again.returncode == 0
-    assert "Nothing is new" in again.stdout
+    assert "Nothing new for toll" in again.stdout
     assert "trained nothing" in again.stdout
     assert len(Camera(store, "toll").service().history) == 1
 
@@ -103,25 +140,29 @@ def test_a_gate_that_cannot_be_met_leaves_the_served_model(relens, arguments, fo
     assert "under the floor of 99.9" in outcome["reasons"][0]
     assert "The gate refused" in Path(outcome["report"]).read_text()
 
-    promote_candidate(str(store.root), outcome["run"])  # As if the graph had taken the wrong branch.
-    assert not load_run(store, outcome["run"]).promoted
+    promote_candidate(str(store.location), outcome["run"])  # As if the graph had taken the wrong branch.
+    assert load_run(store, outcome["run"]).state == "refused"
     assert relens("models", "promote", "toll", cwd=folder).returncode == 3
     listed = json.loads(relens("models", "list", "toll", "--json", cwd=folder).stdout)
     assert listed["served"] == 1
     assert [version["verdict"]["outcome"] for version in listed["versions"]] == ["passed", "refused"]
 
 
-def test_a_second_camera_reuses_the_source_model_and_calls_the_labeller(relens, arguments, folder, store):
+def test_a_second_camera_reuses_the_source_model_and_calls_the_labeller(relens, tiny_settings, folder, store):
     settings = "labeller={model: facebook/detr-resnet-50, size: 256, source_frames: 3}", "gate.min_map50=1"
-    second = relens(*arguments("second", *settings), "--json", cwd=folder)
-    outcome = json.loads(second.stdout)
-    assert (outcome["trained"], outcome["reused"]) == (["adapted model"], ["source model"])
-    assert load_run(store, outcome["run"]).labels is not None
+    paths = folder / "source.json", folder / "footage", folder / "holdout.json"
+    run = completed(store, started(store, "second", *paths, [*tiny_settings, *settings]))
+    outcome = outcome_of(store, run)
+    assert (outcome.trained, outcome.reused) == (["adapted model"], ["source model"])
+    assert run.labels is not None
     assert len(list(store.path("cache/labels").glob("*/*"))) == 12 + 3
 
     assert relens("models", "promote", "second", "--force", cwd=folder).returncode == 0
     relens("models", "export", "second", cwd=folder, check=True)
-    assert (folder / "second-v1.onnx").read_bytes() == store.blob(Camera(store, "second").version().checksum)
+    assert (folder / "second-v1.onnx").read_bytes() == store.blob(run.candidate_onnx)
+    shown = json.loads(relens("models", "show", "second", "--json", cwd=folder).stdout)
+    assert shown["lineage"]["snapshots"] == run.snapshots.model_dump() and shown["verdict"]["outcome"] == "refused"
+    assert (shown["lineage"]["code_version"], shown["lineage"]["config"]["gate"]["min_map50"]) == (run.code_version, 1)
 
 
 def test_a_users_own_labeller_baseline_and_zones_reach_every_step(relens, arguments, folder, store, make_yolo):
@@ -148,7 +189,7 @@ def test_thresholds_are_fitted_to_the_labels_class_by_class(first, store):
     run.id, run.snapshots.footage, run.labels = "fitted", run.snapshots.source, store.put_blob(dump_labels(labels))
     run.request.config = run.request.config.model_copy(update={"threshold": None})
     run.save(store)
-    export_models(str(store.root), run.id)
+    export_models(str(store.location), run.id)
     thresholds = ExportedModel(store.blob(load_run(store, run.id).candidate_onnx)).card.thresholds
     assert thresholds[0] != 0.4 == thresholds[1]
 

@@ -16,7 +16,7 @@ import yaml
         ({"--footage": "junk"}, "no readable image"),
         ({"--source": "junk"}, "has no labels"),
         ({"--set": "train.stepz=3"}, "Unknown config key 'train.stepz'"),
-        ({"--set": "labeller.model=timm/resnet18.a1_in1k"}, "not a DETR detector"),
+        ({"--set": "labeller.model=timm/resnet18.a1_in1k"}, "does not describe a detector"),
         ({"--method": "magic"}, "method"),
         ({"camera": "../x"}, "camera name '../x'"),
     ],
@@ -30,15 +30,19 @@ def test_bad_input_gets_one_sentence_before_any_training(relens, scenes, tmp_pat
     assert (done.returncode, done.stdout) == (2, "")
     assert len(done.stderr.splitlines()) == 1
     assert cause in done.stderr
-    assert not (tmp_path / "relens-store/cache").exists()
+    assert not (tmp_path / "relens-store/cache/results").exists()
 
 
 def test_the_compiled_pipeline_installs_nothing_and_leaves_reuse_to_the_steps(relens, tmp_path):
     relens("compile", "--image", "example/relens:1", cwd=tmp_path, check=True)
     text = (tmp_path / "pipeline.yaml").read_text()
     pipeline = next(yaml.safe_load_all(text))
-    tasks = pipeline["root"]["dag"]["tasks"]
-    order = ["ingest", "source-model", "score", "label", "train", "export", "evaluate", "gate"]
+    tasks = {
+        name: task
+        for one in pipeline["components"].values()
+        for name, task in one.get("dag", {}).get("tasks", {}).items()
+    }
+    order = ["source-model", "score", "label", "train", "export", "evaluate", "gate"]
     assert all(before in tasks[after]["dependentTasks"] for before, after in itertools.pairwise(order))
     assert {one["container"]["image"] for one in pipeline["deploymentSpec"]["executors"].values()} == {
         "example/relens:1"

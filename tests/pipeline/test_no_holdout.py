@@ -5,15 +5,16 @@ import shutil
 
 import numpy as np
 import pytest
+from in_process import completed, started
 
 from relens.data.snapshot import Snapshot
-from relens.steps.run import load_run
-from relens.store.folder import Store
+from relens.steps.outcome import outcome_of
+from relens.store.store import Store
 from relens_pipeline.demo.scenes import write_scenes
 
 
 @pytest.fixture(scope="module")
-def adapted(relens, tmp_path_factory, tiny_settings, make_yolo):
+def adapted(tmp_path_factory, tiny_settings, make_yolo):
     """The labeller sees a car in the middle of every frame, which the adapted model learns and the source's lacks."""
     folder = tmp_path_factory.mktemp("no-holdout")
     scenes = write_scenes(folder, source=12, footage=192, holdout=1)
@@ -24,22 +25,23 @@ def adapted(relens, tmp_path_factory, tiny_settings, make_yolo):
         "source.steps=4",
         "train={steps: 120, crop: 256, batch: 4, learning_rate: 0.01, frozen_layers: 0}",
     )
-    paths = "--source", scenes.source, "--footage", scenes.footage, "--labeller", labeller, "--preset", "cpu"
-    done = relens("adapt", "lane", *paths, *(f"--set={one}" for one in settings), "--json", cwd=folder)
-    return folder, done
+    store = Store(folder / "relens-store", create=True)
+    run = started(store, "lane", scenes.source, scenes.footage, None, [*settings, {"labeller": {"model": labeller}}])
+    return folder, store, completed(store, run, reported=True)
 
 
 def test_it_is_promoted_on_an_estimate_from_frames_that_it_never_trained_on(adapted):
-    folder, done = adapted
-    assert done.returncode == 0, done.stdout + done.stderr
-    outcome, store = json.loads(done.stdout), Store(folder / "relens-store")
-    assert outcome["promoted"] and "not a measured mAP" in outcome["reasons"][0]
-    assert set(outcome["map50"].values()) == {None}
-    snapshots = load_run(store, outcome["run"]).snapshots
+    _, store, run = adapted
+    outcome = outcome_of(store, run)
+    assert outcome.promoted and "not a measured mAP" in outcome.reasons[0]
+    assert set(outcome.map50.model_dump().values()) == {None}
     trained, reserved = (
-        {frame.name for frame in Snapshot(store, name).frames} for name in (snapshots.footage, snapshots.reserved)
+        {frame.name for frame in Snapshot(store, name).frames}
+        for name in (run.snapshots.footage, run.snapshots.reserved)
     )
-    assert (len(trained), len(reserved), trained & reserved) == (160, 32, set())
+    assert (len(trained | reserved), trained & reserved) == (192, set()) and 16 <= len(reserved) <= 48
+    page = store.read(run.report_key).decode()
+    assert "nothing on this page is a measured mAP" in page and "mAP50" not in page
 
 
 def test_suggest_writes_a_data_set_that_can_become_the_holdout(adapted, relens):

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fastapi.testclient import TestClient
+from in_process import completed, started
 from PIL import Image
+from servers import serving
 
-from relens.store.folder import Store
-from relens_serving.app import create_app
+from relens.store.registry import Camera
+from relens.store.store import Store
 
 COLOURS = {"bus": (200, 40, 40), "car": (40, 200, 40), "<van>": (40, 40, 200)}
 
@@ -56,8 +57,10 @@ def test_class_folders_give_a_classifier_that_is_gated_on_accuracy(classified, r
 
 def test_the_server_and_predict_classify_as_the_gate_did(classified, relens):
     folder, outcome = classified
-    client, images = TestClient(create_app(Store(folder / "relens-store"))), sorted(folder.glob("holdout/*/*"))
-    replies = [client.post("/v1/cameras/yard/classify", content=image.read_bytes()).json() for image in images]
+    images = sorted(folder.glob("holdout/*/*"))
+    with serving(Store(folder / "relens-store")) as client:
+        replies = [client.post("/v1/cameras/yard/classify", content=image.read_bytes()).json() for image in images]
+        wrong = client.post("/v1/cameras/yard/detect", content=images[0].read_bytes())
     right = [reply["label"] == image.parent.name for reply, image in zip(replies, images, strict=True)]
     assert np.mean(right) == pytest.approx(outcome["accuracy"]["candidate"])
     assert (replies[0]["width"], replies[0]["height"], replies[0]["version"]) == (80, 60, 1)
@@ -67,7 +70,6 @@ def test_the_server_and_predict_classify_as_the_gate_did(classified, relens):
     found = json.loads((folder / "found.json").read_text())
     assert [one["score"] for one in found["annotations"]] == [reply["score"] for reply in replies]
 
-    wrong = client.post("/v1/cameras/yard/detect", content=images[0].read_bytes())
     assert (wrong.status_code, wrong.json()["error"].split()[-1]) == (400, "/v1/cameras/yard/classify.")
 
 
@@ -78,13 +80,13 @@ def test_a_classifiers_camera_refuses_a_detector(classified, relens, scenes):
 
 
 @pytest.mark.parametrize("kind", ["faster-rcnn", "ssd"])
-def test_the_papers_detectors_run_through_the_pipeline(relens, scenes, tiny_settings, tmp_path, kind):
-    settings = [*tiny_settings, f"model.kind={kind}", "source.steps=4", "gate.min_map50=1"]
-    paths = "--source", scenes.source, "--footage", scenes.footage, "--holdout", scenes.holdout, "--store", tmp_path
-    done = relens("adapt", "toll", *paths, "--method=dagtl", *(f"--set={one}" for one in settings), "--json")
-    assert done.returncode == 3, done.stderr
-    assert json.loads(done.stdout)["trained"] == ["source model", "adapted model"]
-    relens("models", "promote", "toll", "--force", "--store", tmp_path, check=True)
-    image = next(scenes.footage.iterdir()).read_bytes()
-    reply = TestClient(create_app(Store(tmp_path))).post("/v1/cameras/toll/detect?min_score=0.001", content=image)
+def test_the_papers_detectors_run_through_the_steps(store, scenes, tiny_settings, kind):
+    settings = [*tiny_settings, f"model.kind={kind}", "method=dagtl", "source.steps=4", "gate.min_map50=1"]
+    run = completed(
+        store, started(store, "toll", scenes.source, scenes.footage, scenes.holdout, settings), reported=True
+    )
+    assert run.state == "refused" and run.adapted
+    Camera(store, "toll").promote(1, force=True)
+    with serving(store) as client:
+        reply = client.post("/v1/cameras/toll/detect?min_score=0.001", content=scenes.sample.read_bytes())
     assert reply.json()["detections"]

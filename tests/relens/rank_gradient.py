@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 
-from relens.store.folder import Store
+from relens.store.store import Store
 from relens.training.job import Job
 from relens.training.rank import prepare
 

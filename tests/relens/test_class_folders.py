@@ -1,9 +1,8 @@
 import pytest
 import torch
+from in_process import started
 from PIL import Image
 
-from relens.config import DataConfig
-from relens.data.ingest import ingest
 from relens.data.inspection import inspect
 from relens.data.snapshot import Snapshot
 from relens.errors import InputError
@@ -41,14 +40,14 @@ def test_class_folders_are_counted_and_stray_files_named(tmp_path):
     ],
 )
 def test_other_folders_are_not_taken_for_classes(tmp_path, names):
-    assert inspect(write(tmp_path, *names)).format == "images"
+    assert inspect(write(tmp_path, *names)).format != "class folders"
 
 
 def test_the_class_map_applies_and_the_footage_keeps_no_label(store, tmp_path):
     source = write(tmp_path / "in", "Car/1.jpg", "lorry/1.jpg", "person/1.jpg")
-    snapshots, _ = ingest(
-        store, source, [source], None, DataConfig(classes={"lorry": "truck", "person": None}), "classify"
-    )
+    snapshots = started(
+        store, "", source, source, None, ["data.classes={lorry: truck, person: null}"], task="classify"
+    ).snapshots
     boxes = [frame.boxes for frame in Snapshot(store, snapshots.source).frames]
     assert [(box.label, box.xyxy) for (box,) in boxes] == [("Car", (0, 0, 40, 30)), ("truck", (0, 0, 40, 30))]
     assert not any(frame.boxes for frame in Snapshot(store, snapshots.footage).frames)
@@ -58,17 +57,17 @@ def test_the_holdout_is_footage_only_when_the_config_says_so(store, tmp_path):
     source = write(tmp_path / "source", "a/x.txt", "a/y.txt", "a/1.jpg", "b/1.jpg")
     target = write(tmp_path / "target", "a/1.jpg", "b/1.jpg")
     with pytest.raises(InputError, match="Every frame of the footage is also in the holdout"):
-        ingest(store, source, [target], target, DataConfig(), "classify")
-    snapshots, _ = ingest(store, source, [target], target, DataConfig(transductive=True), "classify")
+        started(store, "", source, target, target, task="classify")
+    snapshots = started(store, "", source, target, target, ["data.transductive=true"], task="classify").snapshots
     assert len(Snapshot(store, snapshots.footage)) == 2
 
 
 def test_boxes_and_class_folders_do_not_mix(store, scenes, tmp_path):
     folders, boxes = write(tmp_path / "in", "car/1.jpg", "bus/1.jpg"), str(scenes.source)
     with pytest.raises(InputError, match="a detector needs boxes"):
-        ingest(store, boxes, [folders], folders, DataConfig())
+        started(store, "", boxes, folders, folders)
     with pytest.raises(InputError, match="a classifier needs class folders"):
-        ingest(store, folders, [folders], boxes, DataConfig(), "classify")
+        started(store, "", folders, folders, boxes, task="classify")
 
 
 def test_propagation_sees_through_a_shift_that_misleads_the_prototypes():

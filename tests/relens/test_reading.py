@@ -1,40 +1,18 @@
-import io
 import json
 import shutil
-from fractions import Fraction
 
-import av
 import numpy as np
 import pytest
+from in_process import started
+from media import encoded, write_video
 from PIL import Image
 
-from relens.config import DataConfig
-from relens.data.ingest import ingest
 from relens.data.inspection import inspect
 from relens.data.listing import list_footage
 from relens.data.pictures import decode
 from relens.data.reading import Reader
 from relens.data.snapshot import Snapshot
 from relens.errors import InputError, RelensError, TooLargeError
-
-
-def encoded(image, kind, **options):
-    data = io.BytesIO()
-    image.save(data, kind, **options)
-    return data.getvalue()
-
-
-def write_video(path, images, codec="libx264", rotation=0, **options):
-    with av.open(str(path), "w", options=options) as container:
-        stream = container.add_stream(codec, rate=25, options={"g": "12", "crf": "18", "sc_threshold": "0"})
-        stream.width, stream.height = images[0].size
-        if rotation:
-            stream.set_display_rotation(rotation)
-        for number, image in enumerate(images):
-            frame = av.VideoFrame.from_image(image)
-            frame.pts, frame.time_base = number, Fraction(1, 25)
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode())
 
 
 def numbered(count):
@@ -52,7 +30,8 @@ def data(scenes, tmp_path):
 
 
 def run_ingest(store, data, footage="footage", holdout="holdout.json", **settings):
-    return ingest(store, str(data / "source.json"), [str(data / footage)], str(data / holdout), DataConfig(**settings))
+    run = started(store, "", data / "source.json", data / footage, data / holdout, [{"data": settings}])
+    return run.snapshots, run.skipped
 
 
 def edit(file, change):
@@ -90,7 +69,8 @@ def test_too_many_pixels_are_refused():
 
 
 @pytest.mark.parametrize(
-    ("name", "codec"), [("a.mp4", "libx264"), ("a.TS", "libx264"), ("a.mkv", "libx265"), ("a.avi", "mpeg4")]
+    ("name", "codec"),
+    [("a.mp4", "libx264"), ("a.TS", "libx264"), ("a.mkv", "libx265"), ("a.avi", "mpeg4"), ("a.webm", "libvpx-vp9")],
 )
 @pytest.mark.parametrize("budget", [None, 70, 6])
 def test_video_frames_are_the_ones_that_they_claim_to_be(tmp_path, name, codec, budget):
@@ -102,6 +82,20 @@ def test_video_frames_are_the_ones_that_they_claim_to_be(tmp_path, name, codec, 
     np.testing.assert_allclose(
         [frame.seconds for frame in frames], [frame.position / 25 for frame in frames], atol=0.05
     )
+
+
+@pytest.mark.parametrize("budget", [None, 10])
+def test_odd_timestamps_lose_and_repeat_no_frame(tmp_path, budget):
+    frames = numbered(60)
+    write_video(tmp_path / "variable.mkv", frames, times=[9000 + number * (1 + number // 20) for number in range(60)])
+    for half in 0, 1:  # A recorder that restarts, and goes on in the same file.
+        write_video(tmp_path / "half.ts", frames[30 * half :][:30], times=range(500 - 400 * half, 999))
+        with (tmp_path / "restarted.ts").open("ab") as file:
+            file.write((tmp_path / "half.ts").read_bytes())
+    for name in "variable.mkv", "restarted.ts":
+        read = list(Reader(list_footage(tmp_path / name), 240, "", budget, burst=2))
+        assert len(read) == (budget or 60)
+        assert [number_of(frame.picture) for frame in read] == [frame.position for frame in read]
 
 
 def test_a_rotated_video_is_read_upright(tmp_path):
@@ -215,7 +209,7 @@ def test_holdout_frames_are_kept_out_even_when_re_encoded(store, data):
 
 def test_a_damaged_pack_is_not_trained_on(store, data):
     footage = Snapshot(store, run_ingest(store, data)[0].footage)
-    for blob in store.path("blobs").iterdir():
+    for blob in store.path("frames").iterdir():
         blob.write_bytes(blob.read_bytes()[::-1])
     with pytest.raises(RelensError, match="damaged"):
         footage.picture(0, 64)

@@ -8,11 +8,11 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 import torch
+from in_process import started
 from PIL import Image
 from torch._subclasses import FakeTensorMode
 
 from relens.config import load_config
-from relens.data.ingest import ingest
 from relens.data.labels import Labels, dump_labels, true_labels
 from relens.data.listing import list_footage
 from relens.data.reading import Loaded, Reader
@@ -34,7 +34,7 @@ METHODS = ["auto", "dab", "dagtl"]
 def make_job(store, scenes, tiny_settings):
     def make(method, *settings, frozen_layers=0, labelled=True):
         config = load_config("cpu", settings=[*tiny_settings, *settings], method=method)
-        snapshots, _ = ingest(store, str(scenes.source), [str(scenes.footage)], None, config.data)
+        snapshots = started(store, "", scenes.source, scenes.footage).snapshots
         torch.manual_seed(0)
         labels = dump_labels(true_labels(Snapshot(store, snapshots.source))[:12])
         return Job(
@@ -80,7 +80,7 @@ def test_a_mosaic_has_four_parts_and_their_boxes(store, tmp_path):
 )
 def test_a_switch_takes_its_term_out(store, make_job, method, setting, terms):
     objective, batches = prepare(store, make_job(method, setting))
-    assert objective(batches[0]).keys() == terms
+    assert objective(batches[0]).keys() - {"labels"} == terms
 
 
 def test_class_weights_are_the_papers_ratios(store, make_job):
@@ -200,7 +200,7 @@ def test_two_ranks_have_one_ranks_gradient(store, make_job, tmp_path):
     command = [
         sys.executable,
         Path(__file__).with_name("rank_gradient.py"),
-        store.root,
+        store.location,
         job.model_dump_json(),
         tmp_path,
     ]

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from relens_pipeline.cli import data, models, running, serving
+from relens_pipeline.cli import data, fleet, models, running, schedule, serving, upkeep
 
 app = typer.Typer(
     help="Adapt a vehicle detector to a new camera from its unlabelled footage.",
@@ -16,9 +16,12 @@ app = typer.Typer(
 )
 for command in running.demo, running.adapt, running.score, serving.serve, serving.predict, data.inspect, data.evaluate:
     app.command()(command)
-app.command()(serving.suggest)
+for command in serving.suggest, upkeep.status, upkeep.report, upkeep.prune, upkeep.doctor:
+    app.command()(command)
 app.command("compile")(running.compile_)
 app.add_typer(models.app, name="models")
+app.add_typer(schedule.app, name="schedule")
+app.add_typer(fleet.app, name="fleet")
 
 
 def main() -> None:

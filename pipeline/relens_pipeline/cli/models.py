@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from relens.store.registry import Camera
 
 app = typer.Typer(
-    help="List, promote, roll back and export a camera's models.", no_args_is_help=True, rich_markup_mode=None
+    help="List, show, promote, roll back and export a camera's models.", no_args_is_help=True, rich_markup_mode=None
 )
 
 
@@ -33,7 +33,14 @@ def list_(camera: CameraName, store: StorePath = DEFAULT_STORE, as_json: AsJson 
             figure = "".join(f"{points(value)} {name}" for name, value in measured if value is not None) or "-"
             created, state = f"{version.created:%Y-%m-%d %H:%M} UTC", "served" if version == served else ""
             rows.append(
-                (str(version.number), created, version.method, figure, verdict.outcome if verdict else "-", state)
+                (
+                    str(version.number),
+                    created,
+                    version.lineage.method,
+                    figure,
+                    verdict.outcome if verdict else "-",
+                    state,
+                )
             )
     show({"camera": camera, "served": served and served.number, "versions": versions}, as_json, table(rows))
 
@@ -56,36 +63,63 @@ def promote(
 
 @app.command()
 def rollback(camera: CameraName, store: StorePath = DEFAULT_STORE, as_json: AsJson = False) -> None:
-    """Serve the version that was served before this one."""
+    """Serve the version that was served before this one, and pin the camera to it."""
     with session(as_json):
         number = _camera(store, camera).roll_back()
-    _show_served(camera, number, as_json)
+    _show_served(camera, number, as_json, " No run will replace it until relens models unpin.")
+
+
+@app.command()
+def unpin(camera: CameraName, store: StorePath = DEFAULT_STORE, as_json: AsJson = False) -> None:
+    """Let runs promote again after a rollback."""
+    with session(as_json):
+        number = _camera(store, camera).unpin()
+    _show_served(camera, number, as_json, " A run that passes the gate may replace it.")
+
+
+@app.command("show")
+def show_(
+    camera: CameraName, version: VersionNumber = None, store: StorePath = DEFAULT_STORE, as_json: AsJson = False
+) -> None:
+    """Show a version's lineage: its snapshots, config, code version and verdict."""
+    with session(as_json):
+        import yaml
+        from pydantic_core import to_jsonable_python
+
+        opened = _camera(store, camera)
+        chosen = opened.version(version)
+        about = to_jsonable_python({"camera": camera, "verdict": opened.verdict(chosen.number), **dict(chosen)})
+    show(about, as_json, yaml.safe_dump(about, sort_keys=False, allow_unicode=True, width=120).splitlines())
 
 
 @app.command()
 def export(
     camera: CameraName,
-    out: Annotated[Path | None, Option(metavar="FILE", help="By default, CAMERA-vN.onnx.")] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="By default, CAMERA-vN.onnx or .mar.")] = None,
+    format: Annotated[str, Option(metavar="onnx|onnx-int8|torchserve")] = "onnx",
     version: VersionNumber = None,
     store: StorePath = DEFAULT_STORE,
     as_json: AsJson = False,
 ) -> None:
-    """Write a version's ONNX file."""
+    """Write a version as an ONNX file, or as a TorchServe archive with its config."""
     with session(as_json):
+        from relens_serving import export as exporting
+
         opened = _camera(store, camera)
         chosen = opened.version(version)
-        out = out or Path(f"{camera}-v{chosen.number}.onnx")
+        out = out or Path(f"{camera}-v{chosen.number}{exporting.SUFFIXES.get(format)}")
         check_writable(out)
-        out.write_bytes(opened.store.blob(chosen.checksum))
-    show({"camera": camera, "version": chosen.number, "out": out}, as_json, [f"Wrote {out}"])
+        files = exporting.export(opened, chosen, out, format)
+    result = {"camera": camera, "version": chosen.number, "out": out, "files": files}
+    show(result, as_json, [f"Wrote {file}" for file in files])
 
 
 def _camera(store: str, name: str) -> "Camera":
-    from relens.store.folder import Store
     from relens.store.registry import Camera
+    from relens.store.store import Store
 
     return Camera(Store(store), name).existing()
 
 
-def _show_served(camera: str, version: int, as_json: bool) -> None:
-    show({"camera": camera, "version": version}, as_json, [f"Version {version} of {camera} is served."])
+def _show_served(camera: str, version: int, as_json: bool, more: str = "") -> None:
+    show({"camera": camera, "version": version}, as_json, [f"Version {version} of {camera} is served.{more}"])

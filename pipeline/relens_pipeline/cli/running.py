@@ -1,6 +1,5 @@
 """The commands that run or compile the pipeline."""
 
-import json
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from relens.store import DEFAULT_STORE
+from relens_pipeline.cli import options
 from relens_pipeline.cli.options import (
     AsJson,
     CameraName,
@@ -51,27 +51,29 @@ def adapt(
     camera: CameraName,
     source: Source,
     footage: Footage,
-    holdout: Annotated[str | None, Option(metavar="PATH", help="Labelled frames of the camera, for the gate.")] = None,
-    method: Annotated[str | None, Option(metavar="auto|dab|dagtl|source-only", help="By default, auto.")] = None,
-    labeller: Annotated[
-        str | None, Option(metavar="MODEL", help="A transformers detector's hub name or folder, or Ultralytics' ONNX.")
-    ] = None,
-    baseline: Annotated[str | None, Option(metavar="MODEL", help="The same. The new model must beat it.")] = None,
+    holdout: options.Holdout = None,
+    method: options.Method = None,
+    labeller: options.Labeller = None,
+    baseline: options.Baseline = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    exclude: options.Exclude = None,
+    from_source: options.FromSource = False,
+    no_promote: options.NoPromote = False,
     preset: Preset = None,
     config: ConfigFile = None,
     settings: Settings = None,
+    kfp_host: options.KfpHost = None,
     store: StorePath = DEFAULT_STORE,
     as_json: AsJson = False,
 ) -> None:
-    """Adapt the model to a camera, gate it and promote it."""
+    """Adapt the model to a camera, gate it and promote it. Run again, it learns from the footage that is new."""
+    given = dict(locals())
     with session(as_json):
-        from relens.config import load_config
         from relens_pipeline import runs
 
-        models = {"labeller.model": labeller, "gate.baseline": baseline}
-        named = [f"{key}={json.dumps(name, ensure_ascii=False)}" for key, name in models.items() if name is not None]
-        resolved = load_config(preset, config, [*(settings or []), *named], method, runs.task_of(source))
-        outcome = runs.adapt(camera, source, footage, holdout, resolved, store)
+        resolved = options.run_config(given, on_cluster=bool(kfp_host))
+        outcome = runs.adapt(camera, source, footage, holdout, resolved, store, kfp_host)
     serve = "relens serve" + ("" if store == DEFAULT_STORE else f" --store {shlex.quote(store)}")
     show(outcome, as_json, _summary(outcome) + ([f"Serve it with: {serve}"] if outcome.promoted else []))
     raise Exit(REFUSED if outcome.refused else 0)
@@ -93,8 +95,9 @@ def score(
     with session(as_json):
         from relens.config import load_config
         from relens_pipeline import runs
+        from relens_pipeline.parameters import task_of
 
-        resolved = load_config(preset, config, settings or [], "source-only", runs.task_of(source))
+        resolved = load_config(preset, config, settings or [], "source-only", task_of(source))
         result = runs.score(source, footage, resolved, store)
     headline = (
         f"τ is {result.tau:.3f}, so training would start at layer {result.first_trained_layer} of {result.layers}."
@@ -104,24 +107,30 @@ def score(
 
 def compile_(
     out: Annotated[Path, Option(metavar="FILE", help="The YAML file to write.")] = Path("pipeline.yaml"),
-    image: Annotated[str | None, Option(metavar="NAME", help="A container image with relens[pipeline] in it.")] = None,
+    image: Annotated[str | None, Option(metavar="NAME", help="Short for --set cluster.image=NAME.")] = None,
+    config: ConfigFile = None,
+    settings: Settings = None,
     as_json: AsJson = False,
 ) -> None:
     """Write the pipeline as Kubeflow's YAML."""
     with session(as_json):
-        from relens_pipeline.runs import require_pipeline_extra
+        from relens.config import load_config
+        from relens_pipeline.parameters import require_pipeline_extra
 
         require_pipeline_extra()
         check_writable(out)
         from relens_pipeline.graph import compile_pipeline
 
-        compile_pipeline(out, image)
+        named = {"cluster": {"image": image} if image else {}}
+        compile_pipeline(out, load_config("cpu", config, [*(settings or []), named]).cluster)
     show({"out": out}, as_json, [f"Wrote {out}"])
 
 
 def _summary(outcome: "Outcome") -> list[str]:
     from relens.evaluation.gate import points
 
+    if outcome.state == "nothing new":
+        return [outcome.headline, "  No footage has come since the last run, so this one trained nothing."]
     names = {
         "candidate": "candidate",
         "incumbent": "served before",
@@ -138,6 +147,6 @@ def _summary(outcome: "Outcome") -> list[str]:
         ("τ", f"{outcome.tau:.3f}, with {outcome.frozen_layers} of {outcome.layers} backbone layers frozen"),
         ("Work", training),
         *([("Set aside", f"{outcome.skipped}, named in the report")] if outcome.skipped else []),
-        ("Report", outcome.report),
+        ("Report", str(outcome.report)),
     ]
     return [outcome.headline, *(f"  {line}" for line in [*outcome.reasons, *table(rows)])]

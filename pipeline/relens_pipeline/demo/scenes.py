@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from relens.data.coco import coco_document
-from relens.data.records import Box, Entry
+from relens.data.entries import Entry
+from relens.data.formats.coco import coco_document
+from relens.data.records import Box
 
 WIDTH, HEIGHT = 256, 160
 CLASSES = {"car": 1, "bus": 2, "truck": 3}

@@ -5,15 +5,19 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from relens.config import load_config
+from relens.data.drawing import drawn
+from relens.data.pictures import decode
+from relens.data.records import Box
 from relens.progress import note
 from relens.steps.outcome import Outcome
-from relens.store.folder import Store
+from relens.store.store import Store
 from relens_pipeline.demo.scenes import WIDTH, write_scenes
-from relens_pipeline.runs import adapt, require_pipeline_extra
-from relens_serving.app import Detections
+from relens_pipeline.parameters import require_pipeline_extra
+from relens_pipeline.runs import adapt
+from relens_serving.routes import Detections
 from relens_serving.server import Server
 
 CAMERA = "demo-fog"
@@ -39,10 +43,10 @@ def run_demo(folder: Path, store: str | Path, settings: Sequence[str] = ()) -> D
     note(f"Generating road scenes in {folder}: a clear source with labels, and a foggy camera without.")
     scenes = write_scenes(folder)
     outcome = DemoOutcome(**dict(adapt(CAMERA, scenes.source, scenes.footage, scenes.holdout, config, store)))
-    if not outcome.refused:
+    if outcome.version and outcome.state not in ("refused", "held"):
         reply = _post(Store(store), scenes.sample.read_bytes())
         outcome.detections, outcome.picture = len(reply.detections), folder / "detections.png"
-        _drawn(scenes.sample, reply).save(outcome.picture)
+        _drawn(scenes.sample.read_bytes(), reply).save(outcome.picture)
     return outcome
 
 
@@ -60,12 +64,6 @@ def _post(store: Store, image: bytes) -> Detections:
         thread.join()
 
 
-def _drawn(frame: Path, reply: Detections) -> Image.Image:
-    with Image.open(frame) as small:
-        image = small.resize((small.width * _ZOOM, small.height * _ZOOM))
-    draw = ImageDraw.Draw(image)
-    for detection in reply.detections:
-        box = [value * _ZOOM for value in detection.box]
-        draw.rectangle(box, outline="navy", width=2)
-        draw.text((box[0], box[1] - 2), f"{detection.label} {detection.score:.2f}", "navy", anchor="lb", font_size=14)
-    return image
+def _drawn(frame: bytes, reply: Detections) -> Image.Image:
+    boxes = [Box(one.box, one.label, score=one.score) for one in reply.detections]
+    return drawn(decode(frame, _ZOOM * WIDTH), boxes, sorted({box.label for box in boxes}))

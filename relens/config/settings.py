@@ -1,15 +1,8 @@
-"""Every setting of a run, and how a preset, a file and `--set` combine into one `Config`."""
+"""Every setting of a run."""
 
-import difflib
-import functools
-import importlib.util
 import math
-import shutil
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-import yaml
 from pydantic import (
     BaseModel,
     ConfigDict,
@@ -18,12 +11,11 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    ValidationError,
     model_validator,
 )
 
-from relens.errors import InputError, first_problem
 from relens.inference.bundle import Task
+from relens.times import Moment, Span, Zone
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Side = Annotated[int, Field(ge=64, le=4096, multiple_of=32)]
@@ -45,6 +37,18 @@ class DataConfig(Section):
     """The run stops when more than this share of an input's files cannot be read."""
     classes: dict[str, str | None] = {}
     """Renames classes in the source and the holdout. Two names may map to one; null drops a class."""
+    segments: PositiveInt = 32
+    """The most video files to take them from."""
+    since: Moment | None = None
+    """Leave out footage from before this: a date, a time, or an age such as `7d` or `12h`."""
+    until: Moment | None = None
+    """Leave out footage from this moment on."""
+    exclude: list[Span] = []
+    """Leave out footage in these spans, each `START/END`: two moments, or two times of every day."""
+    timezone: Zone = "UTC"
+    """Of times that state none, here and in files' names."""
+    replay: Annotated[float, Field(ge=0, le=1)] = 0.5
+    """Older frames that a retraining replays, as a share of `data.frames`."""
     transductive: bool = False
     """Let the holdout's images be in the footage, as Office-31's protocol does. Never for a camera."""
 
@@ -170,6 +174,46 @@ class GateConfig(Section):
     """The most that a sample of the source may lose against that version."""
     baseline: str | None = None
     """A detector that the candidate must also beat, as `--baseline` takes it."""
+    int8: bool = True
+    """Serve a one-stage detector in INT8, if that is within one point of its float form."""
+
+
+class Toleration(Section):
+    key: str | None = None
+    operator: Literal["Equal", "Exists"] = "Equal"
+    value: str | None = None
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = None
+
+
+class ClusterConfig(Section):
+    image: str = "relens-pipeline:latest"
+    """The container image of every step."""
+    namespace: str = "kubeflow"
+    """Where the runs and their training jobs go."""
+    token_file: str | None = None
+    """A file on your machine with a bearer token for the KFP host. `RELENS_KFP_TOKEN` gives one directly."""
+    service_account: str = "relens-pipeline"
+    """The steps' service account."""
+    s3_endpoint: Annotated[str, Field(pattern=r"^https?://[^/@]+/?$")] | None = None
+    """The S3 server as pods reach it. Null means your own `AWS_ENDPOINT_URL`."""
+    s3_secret: str = "relens-s3"
+    """The Kubernetes secret that holds `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`."""
+    ca_config_map: str | None = None
+    """A ConfigMap whose `ca.crt` signs the S3 server's certificate."""
+    gpus: NonNegativeInt = 0
+    """GPUs on each training node. With any, a run on the cluster takes the `gpu` preset."""
+    cpus: PositiveInt = 4
+    """Cores for each step that runs a model, and for each training node."""
+    memory_gib: PositiveInt = 16
+    """Memory for the same."""
+    tolerations: list[Toleration] = []
+    """For the pods that hold GPUs or train, each with Kubernetes' `key`, `operator`, `value` and `effect`."""
+    scheduler: Literal["local", "kubernetes", "slurm"] = "local"
+    """Where TorchX trains: inside the train step, as a Volcano job, or through Slurm."""
+    nodes: PositiveInt = 1
+    """Training nodes."""
+    queue: str | None = None
+    """Volcano's queue, or Slurm's partition. Null means the default one."""
 
 
 class Config(Section):
@@ -181,6 +225,14 @@ class Config(Section):
     """The least score of a served box. Null fits each class's to the labeller's labels, or takes 0.4 without them."""
     ignore: list[Polygon] = []
     """Zones that training, the gate and serving leave out: polygons of [x, y], in shares of the width and height."""
+    from_source: bool = False
+    """Start again from the source model and all the footage, and not from the served model and what is new."""
+    promote: bool = True
+    """Serve a model that passes the gate. False leaves that to `relens models promote`."""
+    checkpoint_seconds: PositiveFloat = 60
+    """How often training saves its state, to resume from."""
+    pictures: bool = True
+    """Show frames in the report."""
     data: DataConfig = DataConfig()
     model: ModelConfig = ModelConfig()
     source: Schedule = Schedule(steps=1500)
@@ -189,6 +241,7 @@ class Config(Section):
     dab: DabConfig = DabConfig()
     dagtl: DagtlConfig = DagtlConfig()
     gate: GateConfig = GateConfig()
+    cluster: ClusterConfig = ClusterConfig()
 
     @property
     def active_labeller(self) -> str | None:
@@ -202,117 +255,3 @@ class Config(Section):
         if kind == "classifier" and (self.ignore or self.gate.baseline):
             raise ValueError("ignore zones and a baseline are for detectors, and this is a classifier")
         return self
-
-
-PRESETS: dict[str, dict[str, Any]] = {
-    "cpu": {},
-    "gpu": {
-        "data": {"frames": 2000},
-        "source": {"steps": 8000, "batch": 32, "crop": 384},
-        "train": {"steps": 3000, "batch": 32, "crop": 384},
-    },
-}
-PAPER_METHODS: dict[str, Any] = {"train": {"source_share": 0.5, "learning_rate": 3e-4}}
-"""`dab` and `dagtl` learn mostly from the source, and start near their best."""
-CLASSIFIER: dict[str, Any] = {
-    "data": {"frames": 5000, "burst": 1},
-    "model": {"kind": "classifier", "backbone": "timm/resnet50.tv_in1k", "width": 512, "size": 256},
-    "source": {"steps": 500, "batch": 64},
-    "train": {"steps": 300, "batch": 32, "learning_rate": 0.002, "backbone_rate": 0.02},
-    "dagtl": {"alignment": 0.8},
-}
-"""Takes the preset's place for a classifier."""
-
-
-def load_config(
-    preset: str | None = None,
-    file: Path | None = None,
-    settings: Iterable[str] = (),
-    method: str | None = None,
-    task: Task = "detect",
-) -> Config:
-    """The defaults, overlaid in turn by the preset, a YAML file, `KEY=VALUE` settings and the method.
-
-    >>> load_config("cpu", settings=["train.steps=200"]).train.steps
-    200
-    """
-    preset = preset or ("gpu" if gpu_count() else "cpu")
-    if preset not in PRESETS:
-        raise InputError(f"There is no preset {preset!r}; choose {' or '.join(PRESETS)}.")
-    overlays = [_read_file(file) if file else {}, *map(_read_setting, settings), {"method": method} if method else {}]
-    asked = functools.reduce(_merged, overlays, Config().model_dump())
-    classify = task == "classify" or (isinstance(asked["model"], dict) and asked["model"]["kind"] == "classifier")
-    defaults = [
-        PAPER_METHODS if asked["method"] in ("dab", "dagtl") else {},
-        CLASSIFIER if classify else PRESETS[preset],
-    ]
-    values = functools.reduce(_merged, [*defaults, *overlays], Config().model_dump())
-    try:
-        return Config.model_validate(values)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        if problem["type"] != "extra_forbidden":
-            raise InputError(f"Bad config value for {first_problem(error)}.") from None
-        key, value = ".".join(map(str, problem["loc"])), problem["input"]
-        while isinstance(value, dict) and value:
-            inner, value = next(iter(value.items()))
-            key += f".{inner}"
-        close = difflib.get_close_matches(key, [name for name, _, _ in describe(Config())], n=1)
-        raise InputError(f"Unknown config key {key!r}" + (f"; did you mean {close[0]!r}?" if close else ".")) from None
-
-
-def describe(section: Section, prefix: str = "") -> Iterator[tuple[str, Any, str]]:
-    """Each setting's dotted key, value and description."""
-    for name, field in type(section).model_fields.items():
-        value = getattr(section, name)
-        if isinstance(value, Section):
-            yield from describe(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value, field.description or ""
-
-
-def gpu_count() -> int:
-    if not (shutil.which("nvidia-smi") and importlib.util.find_spec("torch")):
-        return 0  # Spares a machine with no NVIDIA driver the import of torch.
-    import torch
-
-    return torch.cuda.device_count()
-
-
-def _read_file(file: Path) -> dict[str, Any]:
-    try:
-        values = _parse(file.read_bytes(), f"The config file {file}")
-    except OSError as error:
-        raise InputError(f"Cannot read the config file {file}: {error.strerror}.") from None
-    if not isinstance(values, dict | None):
-        raise InputError(f"The config file {file} must hold keys and values.")
-    return values or {}
-
-
-def _read_setting(setting: str) -> dict[str, Any]:
-    key, equals, text = setting.partition("=")
-    if not equals:
-        raise InputError(f"The setting {setting!r} must have the form KEY=VALUE.")
-    value = _parse(text, f"The value of {key}")
-    for part in reversed(key.strip().split(".")):
-        value = {part: value}
-    return value
-
-
-def _parse(text: str | bytes, what: str) -> Any:
-    try:
-        return yaml.safe_load(text)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{what} is not valid YAML at line {line}: {error.problem}.") from None
-    except yaml.YAMLError:
-        raise InputError(f"{what} is not UTF-8 text.") from None
-
-
-def _merged(base: dict[str, Any], overlay: dict[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in overlay.items():
-        if isinstance(base.get(key), dict) and isinstance(value, dict | None):  # An empty section changes nothing.
-            value = _merged(base[key], value or {})
-        merged[key] = value
-    return merged

@@ -1,0 +1,1 @@
+"""Many cameras, described in one file."""

@@ -1,0 +1,1 @@
+"""Looking after a store that many runs write to."""

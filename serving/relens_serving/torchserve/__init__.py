@@ -1,0 +1,1 @@
+"""TorchServe as an export target."""
