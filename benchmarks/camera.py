@@ -1,12 +1,11 @@
-"""Adapt street to a real camera from an empty store, through the installed command, and report time and memory.
+"""Adapt to a real camera with the default settings and no holdout, through the installed command. Then measure it.
 
-python benchmarks/camera.py --data CAMERAS_FOLDER [--target toll-day] [--store FOLDER]
+python benchmarks/camera.py --data CAMERAS --store STORE [--source street] [--target toll-day]
 """
 
 import argparse
 import contextlib
 import json
-import subprocess
 import sys
 import tempfile
 import time
@@ -23,42 +22,42 @@ def family_bytes(process: psutil.Process) -> int:
     return total
 
 
+def relens(*arguments: object) -> tuple[dict, float, int]:
+    """The command's result, its seconds, and the peak memory of all its processes."""
+    command = [Path(sys.executable).with_name("relens"), *map(str, arguments), "--json"]
+    started, peak = time.monotonic(), 0
+    with tempfile.TemporaryFile() as output, psutil.Popen(command, stdout=output) as process:
+        while process.poll() is None:
+            peak = max(peak, family_bytes(process))
+            time.sleep(0.5)
+        output.seek(0)
+        result = json.load(output)
+    if "error" in result:
+        sys.exit(1)
+    return result, time.monotonic() - started, peak
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--data", type=Path, required=True, help="the folder that holds street/, toll-day/ and the rest"
-    )
+    parser.add_argument("--data", type=Path, required=True, help="the folder that holds street/ and the rest")
+    parser.add_argument("--store", required=True, help="one that has the source model reuses it")
     parser.add_argument("--source", default="street")
     parser.add_argument("--target", default="toll-day")
-    parser.add_argument("--store", help="keep the store here; one that has the source model reuses it")
     options = parser.parse_args()
-    source, target = options.data / options.source, options.data / options.target
-    with tempfile.TemporaryDirectory() as scratch:
-        command = [
-            *(Path(sys.executable).with_name("relens"), "adapt", options.target, "--source", source / "train.json"),
-            *("--footage", target / "train", "--holdout", target / "test.json"),
-            *("--store", options.store or scratch, "--json"),
-        ]
-        started, peak = time.monotonic(), 0
-        with psutil.Popen(command, stdout=subprocess.PIPE) as process:
-            while process.poll() is None:
-                peak = max(peak, family_bytes(process))
-                time.sleep(0.5)
-            outcome = json.load(process.stdout)
-        seconds = time.monotonic() - started
-        if "error" in outcome:
-            sys.exit(1)
-        run = json.loads(Path(outcome["report"]).with_name("run.json").read_bytes())
-    per_class = {
-        name: {label: round(one["map50"], 3) for label, one in contender["metrics"]["per_class"].items()}
-        for name, contender in run["contest"].items()
-        if contender
-    }
-    result = {name: outcome[name] for name in ("promoted", "map50", "tau", "frozen_layers", "trained")} | {
-        "per_class": per_class,
+    source, target, store = options.data / options.source, options.data / options.target, f"--store={options.store}"
+    outcome, seconds, peak = relens(
+        "adapt", options.target, "--source", source / "train.json", "--footage", target / "train", store
+    )
+    with tempfile.NamedTemporaryFile(suffix=".json") as found:
+        version = f"--version={outcome['version']}"
+        relens(
+            "predict", options.target, target / "test.json", "--out", found.name, "--min-score=0.001", version, store
+        )
+        measured = relens("evaluate", "--truth", target / "test.json", "--detections", found.name)[0]
+    result = {name: outcome[name] for name in ("promoted", "reasons", "tau", "trained")} | {
+        "ap50": {name: round(one["map50"], 3) for name, one in measured["per_class"].items()},
         "seconds": round(seconds),
         "peak_gib": round(peak / 2**30, 2),
-        "step_seconds": {name: round(step["seconds"], 1) for name, step in run["steps"].items()},
     }
     print(json.dumps(result, indent=1))
 

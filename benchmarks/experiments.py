@@ -6,7 +6,7 @@ Every result is kept in the store under its inputs, so a benchmark that is start
 import argparse
 import multiprocessing
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -138,8 +138,3 @@ def parser_for(description: str) -> argparse.ArgumentParser:
     )
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting for every run")
     return parser
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    lines = [header, ["---"] * len(header), *rows]
-    print("".join(f"| {' | '.join(line)} |\n" for line in lines), flush=True)

@@ -10,9 +10,10 @@ import itertools
 import statistics
 from dataclasses import replace
 
-from experiments import Experiment, measure_all, parser_for, print_table
+from experiments import Experiment, measure_all, parser_for
 from papers import DAB, ORACLE, SCORED, pair_of
 from scipy.stats import spearmanr
+from tables import print_table
 
 from relens.config import GateConfig
 from relens.data.records import Box

@@ -5,7 +5,8 @@ python benchmarks/office31.py --data OFFICE31 --store STORE
 
 import statistics
 
-from experiments import Experiment, measure_all, parser_for, print_table
+from experiments import Experiment, measure_all, parser_for
+from tables import print_table
 
 from relens.evaluation.gate import points
 

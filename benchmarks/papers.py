@@ -11,8 +11,9 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from experiments import Experiment, measure_all, parser_for, print_table
+from experiments import Experiment, measure_all, parser_for
 from PIL import Image
+from tables import print_table
 
 from relens.data.pictures import fit
 from relens.data.snapshot import Snapshot

@@ -54,14 +54,11 @@ def training_app(store: str, job: Job, blob: str, folder: Path) -> tuple[specs.A
 
 
 def _as_pod(role: specs.Role, cluster: ClusterConfig) -> None:
-    from relens_components.pods import CA_FOLDER, CREDENTIALS, USER, pod_environment
+    from relens_components.pods import CA_FOLDER, USER, pod_environment
 
     role.image, role.entrypoint, role.env = cluster.image, "python3", pod_environment(cluster)
     container: dict[str, Any] = {
-        "env": [
-            {"name": name, "valueFrom": {"secretKeyRef": {"name": cluster.s3_secret, "key": name}}}
-            for name in CREDENTIALS
-        ],
+        "envFrom": [{"secretRef": {"name": cluster.s3_secret}}],
         "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
     }
     spec: dict[str, Any] = {
@@ -71,7 +68,8 @@ def _as_pod(role: specs.Role, cluster: ClusterConfig) -> None:
     }
     if cluster.ca_config_map:
         spec["volumes"] = [{"name": "ca", "configMap": {"name": cluster.ca_config_map}}]
-        container["volumeMounts"] = [{"name": "ca", "mountPath": CA_FOLDER, "readOnly": True}]
+        # This list replaces TorchX's, whose one item is the shared memory.
+        container["volumeMounts"] = [{"name": "dshm", "mountPath": "/dev/shm"}, {"name": "ca", "mountPath": CA_FOLDER}]
     # Each replica's container has a name of its own, so it is found by its image.
     spec[JOIN("containers", on="image")] = [{"image": cluster.image, **container}]
     set_overlay(role, "kubernetes", "V1Pod", {"spec": spec})

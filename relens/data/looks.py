@@ -5,6 +5,8 @@ from PIL import Image
 
 LOOK_SOURCE = 128
 """Frames need be no larger than this."""
+ALIKE = 6.0
+"""Looks of one view in one light are nearer than this, and its day and its night are farther."""
 _CELLS, _CELL = 4, 12
 
 

@@ -4,10 +4,8 @@ import itertools
 
 import numpy as np
 
-from relens.data.looks import LOOK_SOURCE, distances, look_of
+from relens.data.looks import ALIKE, LOOK_SOURCE, distances, look_of
 from relens.data.snapshot import Snapshot
-
-_ALIKE = 8  # Grey levels between two looks.
 
 
 def looks_of(snapshot: Snapshot) -> np.ndarray:
@@ -18,6 +16,6 @@ def replayed(older: Snapshot, new: Snapshot, count: int) -> list[int]:
     """Up to `count` of the older frames. The fewer frames look like one, the likelier it is to be taken."""
     theirs, ours, known = looks_of(older), looks_of(new), {frame.checksum for frame in new.frames}
     both = np.concatenate([theirs, ours])
-    alike = np.array([(distances(look[None], both) < _ALIKE).sum() for look in theirs])
+    alike = np.array([(distances(look[None], both) < ALIKE).sum() for look in theirs])
     order = np.argsort(np.random.default_rng(0).exponential(size=len(older)) * alike).tolist()
     return sorted(itertools.islice((index for index in order if older.frames[index].checksum not in known), count))

@@ -71,7 +71,7 @@ def read_video(path: Path, index: VideoIndex, positions: Sequence[int]) -> Gener
         for position, frame in _decoded(container, stream, _stretches(index, wanted)):
             if position in wanted:
                 wanted.remove(position)
-                seconds = position / index.rate if frame.pts is None else frame.time - start
+                seconds = position / index.rate if frame.time is None else frame.time - start
                 image = frame.to_image()
                 yield position, seconds, image.rotate(frame.rotation, expand=True) if frame.rotation else image
 

@@ -21,9 +21,13 @@ def positions(level: Tensor) -> Tensor:
     return level.permute(0, 2, 3, 1).flatten(1, 2)
 
 
-def points(level: Tensor, stride: int) -> Tensor:
-    """[H·W, 3]: each position's x, y and stride."""
-    rows, columns = (torch.arange(size, device=level.device, dtype=torch.float32) for size in level.shape[2:])
+def points(images: Tensor, stride: int) -> Tensor:
+    """[H·W, 3]: each position's x, y and stride.
+
+    The sizes come from the images, because OpenVINO miscomputes an INT8 convolution whose output's shape is read.
+    """
+    sizes = (size // stride for size in images.shape[1:3])
+    rows, columns = (torch.arange(size, device=images.device, dtype=torch.float32) for size in sizes)
     y, x = torch.meshgrid((rows + 0.5) * stride, (columns + 0.5) * stride, indexing="ij")
     return torch.stack([x, y, torch.full_like(x, stride)], dim=-1).flatten(0, 1)
 
@@ -44,4 +48,4 @@ class PyramidModel(Model):
             if levels:
                 level = level + F.interpolate(levels[0], scale_factor=2.0)
             levels.insert(0, self.smooth[index](level))
-        return maps[-1].mean((2, 3)), levels, torch.cat(list(map(points, levels, STRIDES)))
+        return maps[-1].mean((2, 3)), levels, torch.cat([points(images, stride) for stride in STRIDES])

@@ -21,6 +21,11 @@ def quantise(model: bytes, images: Iterable[np.ndarray]) -> bytes:
 
     exported, feeds = onnx.load_from_string(model), ({INPUT: one} for one in images)
     card = ModelCard.model_validate_json(exported.metadata_props[0].value)
+    # A residual sum is quantised. The sums that make logits and boxes are not.
+    rectified = {node.input[0] for node in exported.graph.node if node.op_type == "Relu"}
+    other_sums = [
+        node.name for node in exported.graph.node if node.op_type == "Add" and node.output[0] not in rectified
+    ]
     with tempfile.TemporaryDirectory(prefix="relens-") as folder:
         logging.disable(logging.WARNING)  # Its advice is for files that have not had their norms folded.
         try:
@@ -28,11 +33,12 @@ def quantise(model: bytes, images: Iterable[np.ndarray]) -> bytes:
                 exported,
                 Path(folder, "int8.onnx"),
                 SimpleNamespace(get_next=lambda: next(feeds, None)),
-                op_types_to_quantize=["Conv"],
+                op_types_to_quantize=["Conv", "Add", "Relu", "MaxPool"],
+                nodes_to_exclude=other_sums,
                 per_channel=True,
                 reduce_range=True,  # Without VNNI, a CPU overflows on weights of eight bits.
                 activation_type=QuantType.QUInt8,
-                extra_options={"QuantizeBias": False, "OpTypesToExcludeOutputQuantization": ["Conv"]},
+                extra_options={"QuantizeBias": False},
             )
         finally:
             logging.disable(logging.NOTSET)

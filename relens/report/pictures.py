@@ -17,7 +17,7 @@ _CANDIDATES, _SHOWN, _CELL = 12, 3, 8
 
 
 def before_and_after(snapshot: Snapshot, models: Mapping[str, ExportedModel]) -> tuple[list[list[str]], list[str]]:
-    """Rows of the frames in which the last model finds most, with a column for each model; and the first's heat maps."""
+    """The frames in which the last model finds most, with a column for each model; and the first's heat maps."""
     last = list(models.values())[-1]
     counts = {one: len(last.detect(snapshot.picture(one, last.card.size))) for one in snapshot.spread(_CANDIDATES)}
     rows: list[list[str]] = []

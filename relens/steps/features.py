@@ -1,6 +1,7 @@
 """A sample of both domains' features before and after adaptation, which the report draws with t-SNE."""
 
 import io
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ def domain_features(step: Step) -> str:
             for one, labels in ((source, true_labels(source)), (footage, found))
             for sample in [one.spread(_FRAMES)]
         ]
-        arrays = {}
+        arrays: dict[str, Any] = {}
         for name, weights in models.items():
             model = placed(load_model(step.store.blob(weights), step.config.model, len(run.classes)), best_device())
             parts = [

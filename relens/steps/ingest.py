@@ -46,7 +46,7 @@ def _ingest(step: Step) -> None:
     if request.camera:
         record_status(step.store, request.camera, run.id, "running", [], footage.newest)
 
-    for segments, used in Rounds(step, footage.segments, [signed, holdout and signature(holdout)]).choices():
+    for segments, used in Rounds(step, footage.segments, [signed, signature(holdout) if holdout else None]).choices():
         ingest, lineage = Ingest(step.store, data), run.parent.lineage.thumbnails if run.parent else []
         trained_on = KnownFrames(b"" if data.transductive else b"".join(map(step.store.blob, lineage)))
         held = ingest.holdout(holdout, run.classes, trained_on) if holdout else None

@@ -72,6 +72,6 @@ def _labels(step: Step, labeller: OutsideBoxes, footage: Snapshot) -> str:
     found = labeller.label(footage, range(len(footage)), "Labelling the footage")
     theirs = [in_our_classes(frame, matches, labeller.outside.is_detr) for frame in found]
     ours = without_scenery(_source_views(step, footage.name))
-    shares = labeller_shares(theirs, ours, matches.any(axis=0))
+    shares = labeller_shares(theirs, ours, matches.max(axis=0))
     votes = [fuse(one, other, shares) for one, other in zip(theirs, ours, strict=True)]
     return step.store.put_blob(dump_labels(list(map(decided, along_tracks(footage.frames, votes)))))

@@ -31,7 +31,7 @@ class Pruned(BaseModel):
 
 
 def prune(store: Store, runs_age: timedelta, frames_age: timedelta | None = None, delete: bool = False) -> Pruned:
-    """What goes, which happens only with `delete`. With `frames_age`, frames go even if a served model trained on them."""
+    """What goes, if `delete` is set. Past `frames_age`, frames go even if a served model trained on them."""
     with lease(store.backend, PRUNING) if delete else contextlib.nullcontext():
         files = {key: stamp for folder in _FOLDERS for key, stamp in store.listing(folder)}
         plan = _Plan(store, files, runs_age, frames_age)

@@ -30,7 +30,9 @@ spec:
 ---
 apiVersion: v1
 kind: Namespace
-metadata: {name: kubeflow, labels: {pod-security.kubernetes.io/enforce: restricted, pod-security.kubernetes.io/warn: restricted}}
+metadata:
+  name: kubeflow
+  labels: {pod-security.kubernetes.io/enforce: restricted, pod-security.kubernetes.io/warn: restricted}
 """
 
 
@@ -138,9 +140,9 @@ def test_the_account_creates_a_valid_job_and_deletes_it_however_it_ends(cluster,
         assert (
             container["resources"]["limits"]["nvidia.com/gpu"] == "4" and pod["spec"]["tolerations"][0]["key"] == "gpu"
         )
-        assert {"AWS_SECRET_ACCESS_KEY", "AWS_ENDPOINT_URL", "AWS_CA_BUNDLE"} < {
-            one["name"] for one in container["env"]
-        }
+        assert {"AWS_ENDPOINT_URL", "AWS_CA_BUNDLE"} < {one["name"] for one in container["env"]}
+        assert container["envFrom"] == [{"secretRef": {"name": "relens-s3"}}]
+        assert {one["mountPath"] for one in container["volumeMounts"]} == {"/dev/shm", "/etc/relens/ca"}
 
 
 def test_slurm_gets_a_script_for_n_nodes_by_m_gpus(tmp_path):

@@ -104,7 +104,7 @@ def test_tensorboard_reads_the_losses(first, store):
 def test_int8_is_served_only_within_a_point_of_float(first, store, make_onnx):
     run = load_run(store, json.loads(first.stdout)["run"])
     gain, served = run.contest.candidate.int8_gain, Camera(store, "toll").version(1).checksum
-    assert abs(gain) < 0.1 and served == (run.candidate_int8 if gain >= -0.01 else run.candidate_onnx)
+    assert abs(gain) < 0.08 and served == (run.candidate_int8 if gain >= -0.01 else run.candidate_onnx)
     assert len(store.blob(run.candidate_int8)) < len(store.blob(run.candidate_onnx))
 
     run.id, run.candidate_int8 = "useless", store.put_blob(make_onnx(classes=run.classes))

@@ -138,7 +138,7 @@ def test_a_version_is_uploaded_once_and_found_on_a_later_page(kfp):
 def test_the_token_and_the_namespace_reach_a_shared_host(tmp_path):
     (tmp_path / "token").write_text("hunter2\n")
     with FakeKfp("hunter2", multi_user=True).listening() as kfp:
-        with pytest.raises(InputError, match="HTTP 401.*cluster.token_file"):
+        with pytest.raises(InputError, match=r"HTTP 401.*cluster.token_file"):
             Host(kfp.url, ClusterConfig())
         Host(kfp.url, ClusterConfig(token_file=str(tmp_path / "token"), namespace="roads")).experiment()
     assert [one["namespace"] for one in kfp.things["experiments"].values()] == ["roads"]

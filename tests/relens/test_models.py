@@ -9,9 +9,10 @@ from PIL import Image
 from torch import nn
 
 from relens.config import ModelConfig, load_config
-from relens.data.pictures import fit
+from relens.data.pictures import decode, fit
 from relens.errors import InputError
 from relens.inference.bundle import ModelCard
+from relens.inference.engines import onnx_session
 from relens.inference.preprocessing import model_input
 from relens.inference.runtime import ExportedModel
 from relens.inference.suppression import suppress
@@ -21,6 +22,7 @@ from relens.models.export import export_onnx
 from relens.models.kinds import build_model
 from relens.models.layers import backbone_layers
 from relens.models.one_stage import OneStageDetector
+from relens.models.quantise import quantise
 from relens.models.records import Targets
 from relens.models.winograd import use_winograd
 
@@ -213,3 +215,19 @@ def test_the_exported_file_gives_pytorchs_boxes_in_the_originals_pixels(detector
     assert (best.label, best.score) == ("ab"[label], pytest.approx(scores.max(), abs=1e-5))
     assert best.xyxy == pytest.approx(boxes[position], abs=0.05)
     assert exported.detect(picture) == ()
+
+
+def test_int8_on_openvino_gives_what_it_does_on_onnx_runtime_and_nearly_what_float_does(scenes):
+    config = load_config("cpu", settings=["model.pretrained=false"])
+    torch.manual_seed(0)
+    model = OneStageDetector(config.model, 3)
+    images = [model_input(decode(path.read_bytes(), 320)) for path in sorted(scenes.footage.iterdir())[:4]]
+    for _ in range(30):  # Gives the norms their statistics.
+        with torch.no_grad():
+            model(torch.from_numpy(images[0]))
+    exported = export_onnx(model, ModelCard(classes=list("abc"), size=320, thresholds=[0.4] * 3))
+    int8 = quantise(exported, images)
+    ours, theirs = ExportedModel(int8).outputs(images[0])[1], onnx_session(int8).run(None, {"images": images[0]})[1]
+    exact = ExportedModel(exported).outputs(images[0])[1]
+    assert len(int8) < len(exported) / 3 and ExportedModel(int8).card.int8
+    assert np.abs(ours - exact).mean() < 1.5 * np.abs(theirs - exact).mean() < 0.3 * exact.std()

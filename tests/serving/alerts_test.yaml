@@ -1,6 +1,7 @@
 rule_files: [../../serving/monitoring/alerts.yaml]
 tests:
-  - input_series:
+  - interval: 1m
+    input_series:
       - {series: 'relens_drift_score{camera="good"}', values: 0.3x30}
       - {series: 'relens_drift_score{camera="bad"}', values: 0.9x30}
     alert_rule_test:
@@ -10,7 +11,8 @@ tests:
         exp_alerts:
           - exp_labels: {camera: bad}
             exp_annotations: {summary: "Most recent frames of bad are unlike the footage that its model was adapted on."}
-  - input_series:
+  - interval: 1m
+    input_series:
       - {series: 'relens_requests_total{status="200"}', values: 0+100x30}
       - {series: 'relens_requests_total{status="503"}', values: 0+10x30}
     alert_rule_test:
@@ -20,7 +22,8 @@ tests:
         exp_alerts:
           - exp_labels: {}
             exp_annotations: {summary: "Over 5% of requests fail, or are turned away by a full queue."}
-  - input_series:
+  - interval: 1m
+    input_series:
       - {series: 'relens_request_seconds_bucket{le="1.0"}', values: 0+90x30}
       - {series: 'relens_request_seconds_bucket{le="2.5"}', values: 0+100x30}
       - {series: 'relens_request_seconds_bucket{le="+Inf"}', values: 0+100x30}
@@ -31,7 +34,8 @@ tests:
         exp_alerts:
           - exp_labels: {}
             exp_annotations: {summary: "One request in a hundred takes over a second."}
-  - input_series:
+  - interval: 1m
+    input_series:
       - {series: 'relens_evictions_total', values: 0+60x30}
     alert_rule_test:
       - {eval_time: 2m, alertname: RelensModelsEvicted}
@@ -40,7 +44,8 @@ tests:
         exp_alerts:
           - exp_labels: {}
             exp_annotations: {summary: "Models keep being dropped from memory; raise --memory."}
-  - input_series:
+  - interval: 1m
+    input_series:
       - {series: 'relens_store_up', values: 0x30}
     alert_rule_test:
       - {eval_time: 2m, alertname: RelensStoreDown}
@@ -49,7 +54,8 @@ tests:
         exp_alerts:
           - exp_labels: {}
             exp_annotations: {summary: "The server cannot read the store, and serves what it has loaded."}
-  - input_series:
+  - interval: 1m
+    input_series:
       - {series: 'relens_model_stale{camera="good"}', values: 0x30}
       - {series: 'relens_model_stale{camera="bad"}', values: 1x30}
     alert_rule_test:
@@ -59,7 +65,8 @@ tests:
         exp_alerts:
           - exp_labels: {camera: bad}
             exp_annotations: {summary: "The promoted version of bad cannot be loaded."}
-  - input_series:
+  - interval: 1m
+    input_series:
       - {series: 'relens_run_timestamp_seconds{camera="good"}', values: 90000x30}
       - {series: 'relens_run_timestamp_seconds{camera="bad"}', values: 90000x30}
       - {series: 'relens_newest_footage_timestamp_seconds{camera="good"}', values: 89000x30}
@@ -71,7 +78,8 @@ tests:
         exp_alerts:
           - exp_labels: {camera: bad}
             exp_annotations: {summary: "The last run of bad found no footage from the 12 hours before it."}
-  - input_series:
+  - interval: 1m
+    input_series:
       - {series: 'relens_run_failures{camera="good"}', values: 1x30}
       - {series: 'relens_run_failures{camera="bad"}', values: 2x30}
     alert_rule_test:
@@ -81,7 +89,8 @@ tests:
         exp_alerts:
           - exp_labels: {camera: bad}
             exp_annotations: {summary: "Runs of bad keep failing; relens status says why."}
-  - input_series:
+  - interval: 1m
+    input_series:
       - {series: 'relens_run_timestamp_seconds{camera="good"}', values: 0x30}
       - {series: 'relens_run_timestamp_seconds{camera="bad"}', values: -700000x30}
     alert_rule_test:
@@ -91,7 +100,8 @@ tests:
         exp_alerts:
           - exp_labels: {camera: bad}
             exp_annotations: {summary: "bad has had no run for over a week."}
-  - input_series:
+  - interval: 1m
+    input_series:
       - {series: 'relens_run_refusals{camera="good"}', values: 2x30}
       - {series: 'relens_run_refusals{camera="bad"}', values: 3x30}
     alert_rule_test:

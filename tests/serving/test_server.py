@@ -167,9 +167,8 @@ def test_sigterm_lets_a_request_finish_and_nothing_heavy_or_talkative_is_loaded(
     ) as server:
         eventually(lambda: get(f"http://127.0.0.1:{port}/v2/models/toll/ready").is_success)
         with socket.create_connection(("127.0.0.1", port)) as upload:
-            upload.sendall(
-                f"POST {DETECT} HTTP/1.1\r\nHost: x\r\nContent-Length: {len(image)}\r\nExpect: 100-continue\r\n\r\n".encode()
-            )
+            headers = f"Host: x\r\nContent-Length: {len(image)}\r\nExpect: 100-continue"
+            upload.sendall(f"POST {DETECT} HTTP/1.1\r\n{headers}\r\n\r\n".encode())
             assert b"100 Continue" in upload.recv(99)
             server.send_signal(signal.SIGTERM)
             with pytest.raises(subprocess.TimeoutExpired):

@@ -1,4 +1,4 @@
-"""A Kubeflow Pipelines API on loopback. No real one is packaged, so replies are built from `kfp-server-api`'s models."""
+"""A Kubeflow Pipelines API on loopback. No real one is packaged, so replies come from `kfp-server-api`'s models."""
 
 import contextlib
 import json

@@ -14,9 +14,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in running.demo, running.adapt, running.score, serving.serve, serving.predict, data.inspect, data.evaluate:
-    app.command()(command)
-for command in serving.suggest, upkeep.status, upkeep.report, upkeep.prune, upkeep.doctor:
+for command in (
+    *(running.demo, running.adapt, running.score, serving.serve, serving.predict, serving.suggest),
+    *(data.inspect, data.evaluate, upkeep.status, upkeep.report, upkeep.prune, upkeep.doctor),
+):
     app.command()(command)
 app.command("compile")(running.compile_)
 app.add_typer(models.app, name="models")

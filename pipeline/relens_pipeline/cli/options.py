@@ -44,7 +44,7 @@ def run_config(given: dict[str, Any], on_cluster: bool) -> "Config":
     from relens.config import load_config
     from relens_pipeline.parameters import task_of
 
-    named = [
+    named: list[dict[str, Any]] = [
         {"labeller": {"model": given["labeller"]}} if given["labeller"] else {},
         {"gate": {"baseline": given["baseline"]}} if given["baseline"] else {},
         {"data": {key: list(value) if key == "exclude" else value for key in _TIMES if (value := given.get(key))}},

@@ -62,7 +62,8 @@ def prune(
         (f"{folder}/", f"{count} files", f"{pruned.bytes[folder] / 2**20:,.1f} MiB")
         for folder, count in pruned.files.items()
     ]
-    headline = f"{'Removed' if yes else 'This would remove'} {len(pruned.runs)} runs, and the pictures in {len(pruned.reports)} reports."
+    verb = "Removed" if yes else "This would remove"
+    headline = f"{verb} {len(pruned.runs)} runs, and the pictures in {len(pruned.reports)} reports."
     show(pruned, as_json, [headline, *(f"  {row}" for row in table(rows)), *["Add --yes to do it."] * (not yes)])
 
 

@@ -1,6 +1,7 @@
 """A Kubeflow Pipelines API server, through `kfp.Client`."""
 
 import contextlib
+import functools
 import io
 import json
 import os
@@ -18,6 +19,7 @@ import urllib3
 from relens.config import ClusterConfig
 from relens.digests import digest
 from relens.errors import InputError, RelensError
+from relens.store.bucket import ENDPOINT
 from relens_pipeline.graph import NAME, compile_pipeline
 
 TOKEN_VARIABLE, EXPERIMENT = "RELENS_KFP_TOKEN", "relens"
@@ -60,7 +62,7 @@ class Host:
             raise UnreachableError(f"Cannot reach the KFP host {self.url} ({cause}).") from None
 
     def paged(self, listing: Callable[..., Any], field: str, **filters: Any) -> list[Any]:
-        found, token = [], ""
+        found, token = list[Any](), ""
         with self.calling():
             while True:
                 page = listing(page_token=token, page_size=100, **filters)
@@ -76,7 +78,7 @@ class Host:
         """The ids of the pipeline and of its version for this code and cluster, which are uploaded if they are new."""
         with tempfile.TemporaryDirectory(prefix="relens-") as folder:
             file = Path(folder, "pipeline.yaml")
-            compile_pipeline(file, self.cluster)
+            file.write_bytes(_compiled(self.cluster.model_dump_json(), os.getenv(ENDPOINT)))
             name, namespace = f"{NAME}-{digest(file.read_bytes())[:12]}", self.namespace or None
             with self.calling():
                 pipeline = self.client.get_pipeline_id(NAME, namespace)
@@ -86,6 +88,14 @@ class Host:
                 version = next((one for one in versions if one.display_name == name), None)
                 version = version or self.client.upload_pipeline_version(str(file), name, pipeline)
         return {"pipeline_id": pipeline, "version_id": version.pipeline_version_id}
+
+
+@functools.cache
+def _compiled(cluster: str, endpoint: str | None) -> bytes:
+    """It takes seconds, and a fleet's cameras share it. The pods' environment depends on `endpoint`."""
+    with tempfile.TemporaryDirectory(prefix="relens-") as folder:
+        compile_pipeline(Path(folder, "pipeline.yaml"), ClusterConfig.model_validate_json(cluster))
+        return Path(folder, "pipeline.yaml").read_bytes()
 
 
 def _token(cluster: ClusterConfig) -> str | None:

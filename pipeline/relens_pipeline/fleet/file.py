@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, ConfigDict, PositiveInt, ValidationError
+from pydantic import BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError
 
 from relens.config import Config, load_config
 from relens.config.layers import read_yaml
@@ -22,7 +22,7 @@ class _Shared(Section):
     cron: str | None = None
     timezone: str | None = None
     preset: str | None = None
-    config: dict[str, Any] = {}
+    config: dict[str, Any] = Field(default_factory=dict)
 
 
 class FleetCamera(_Shared):

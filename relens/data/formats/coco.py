@@ -46,7 +46,7 @@ class _Coco(Record):
 def read(data: DataSet) -> Listing | None:
     """The files of a folder are merged by class name. A single file keeps its ids."""
     files = data.json_files(b'"file_name"', b'"image_id"', b'"categories"')
-    entries, classes = [], {}
+    entries, classes = [], dict[str, int]()
     listed_by: dict[Path, Path] = {}
     for file in files:
         listing = parse_coco(data, data.json(file), file)
