@@ -1,6 +1,7 @@
 """The server against TorchServe, a bare loop and Ultralytics, on 720p JPEG frames; then many models, memory and drift.
 
-python benchmarks/serving.py --store STORE --camera toll-day --test CAMERAS/toll-day/test.json --other CAMERAS/toll-night/test
+python benchmarks/serving.py --store STORE --camera toll-day --test CAMERAS/toll-day/test.json \\
+    --other CAMERAS/toll-night/test
 """
 
 import argparse
@@ -199,9 +200,7 @@ def main() -> None:
             timed(make, CLIENTS, 300, 3 * MODELS)
             rate, times = timed(make, CLIENTS, 12)
             memory = process.memory_info().rss / 2**30
-            print(
-                f"{MODELS} models in turn: {rate:.1f} requests/s, p99 {np.percentile(times, 99):.0f} ms, {memory:.2f} GiB"
-            )
+            print(f"{MODELS} models: {rate:.1f} requests/s, p99 {np.percentile(times, 99):.0f} ms, {memory:.2f} GiB")
 
         with ours(camera.store, folder) as (url, process):
             for name in options.test, options.other:

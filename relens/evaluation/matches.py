@@ -35,7 +35,7 @@ class Matches(BaseModel):
 def match_boxes(truth: Sequence[Sequence[Box]], detections: Sequence[Sequence[Box]]) -> Matches:
     """As COCO matches them at an IoU of 0.5."""
     evaluation, names = coco_evaluation(truth, detections)
-    evaluation.params.iou_thrs, evaluation.params.area_rng = [0.5], evaluation.params.area_rng[:1]
+    evaluation.params.iou_thrs = [0.5]
     evaluation.evaluate()
     truths = {name: [0] * len(truth) for name in names}
     found: dict[str, list[tuple[int, float, bool]]] = {name: [] for name in names}

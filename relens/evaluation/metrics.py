@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import hotcoco
 import numpy as np
@@ -61,26 +62,51 @@ def measure_accuracy(truth: Sequence[Sequence[Box]], detections: Sequence[Sequen
     return Accuracy(accuracy=right.total() / images.total(), per_class=per_class)
 
 
+class Found(NamedTuple):
+    """Detections in columns, since there can be millions."""
+
+    frames: np.ndarray
+    xywh: np.ndarray
+    scores: np.ndarray
+    labels: np.ndarray
+    """Indices into `classes`."""
+    classes: list[str]
+
+    @classmethod
+    def of(cls, detections: Sequence[Sequence[Box]]) -> "Found":
+        boxes, classes = [box for frame in detections for box in frame], dict[str, int]()
+        xyxy = np.array([box.xyxy for box in boxes], dtype=float).reshape(-1, 4)
+        return cls(
+            np.repeat(np.arange(len(detections)), [len(frame) for frame in detections]),
+            np.hstack([xyxy[:, :2], (xyxy[:, 2:] - xyxy[:, :2]).round(8)]),
+            np.array([box.score for box in boxes], dtype=float),
+            np.array([classes.setdefault(box.label, len(classes)) for box in boxes], dtype=int),
+            list(classes),
+        )
+
+
 def coco_evaluation(
-    truth: Sequence[Sequence[Box]], detections: Sequence[Sequence[Box]]
+    truth: Sequence[Sequence[Box]], detections: Sequence[Sequence[Box]] | Found
 ) -> tuple[hotcoco.COCOeval, list[str]]:
     """An evaluation that has not run, and the classes that have true boxes. Names match whatever their case."""
     names = {box.label.casefold(): box.label for frame in truth for box in frame if not box.crowd}
     if not names:
         raise InputError("The truth has no boxes, so mAP is undefined.")
     ids = {name: number for number, name in enumerate(sorted(names), start=1)}
+    entries = [
+        Entry("", Path(), tuple(box._replace(label=name) for box in frame if (name := box.label.casefold()) in ids))
+        for frame in truth
+    ]
+    true = hotcoco.COCO(coco_document(entries, ids))
+    found = detections if isinstance(detections, Found) else Found.of(detections)
+    categories = np.array([ids.get(name.casefold(), 0) for name in found.classes])[found.labels]
+    rows = np.column_stack([found.frames + 1, found.xywh, found.scores, categories])[categories > 0]
+    evaluation = hotcoco.COCOeval(true, true.load_res(rows), "bbox")
+    evaluation.params.area_rng, evaluation.params.max_dets = evaluation.params.area_rng[:1], [100]
+    return evaluation, [names[name] for name in ids]
 
-    def dataset(frames: Sequence[Sequence[Box]]) -> hotcoco.COCO:
-        entries = [
-            Entry("", Path(), tuple(box._replace(label=name) for box in frame if (name := box.label.casefold()) in ids))
-            for frame in frames
-        ]
-        return hotcoco.COCO(coco_document(entries, ids))
 
-    return hotcoco.COCOeval(dataset(truth), dataset(detections), "bbox"), [names[name] for name in ids]
-
-
-def measure(truth: Sequence[Sequence[Box]], detections: Sequence[Sequence[Box]]) -> Metrics:
+def measure(truth: Sequence[Sequence[Box]], detections: Sequence[Sequence[Box]] | Found) -> Metrics:
     """Compare each frame's detections with its true boxes."""
     evaluation, names = coco_evaluation(truth, detections)
     evaluation.evaluate()

@@ -1,11 +1,14 @@
 """The libraries that run an ONNX file: OpenVINO on a CPU, and ONNX Runtime on CUDA."""
 
+import contextlib
 import functools
 import importlib.metadata
+import math
 import os
 import queue
 import shutil
 import sys
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -24,8 +27,12 @@ class Engine(Protocol):
 
 
 def cores() -> int:
-    """Those that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use. A pod sees all of its node's, and is throttled to its limit."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with contextlib.suppress(OSError, ValueError):
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        return min(count, math.ceil(quota / period))
+    return count
 
 
 class OpenVino(Engine):
@@ -36,7 +43,7 @@ class OpenVino(Engine):
         self.card = read.get_rt_info(["framework", METADATA_KEY]).astype(str)
         settings = {
             "INFERENCE_PRECISION_HINT": "f32",  # It would take bf16 where it can, and machines would disagree.
-            "INFERENCE_NUM_THREADS": threads,
+            "INFERENCE_NUM_THREADS": threads or cores(),
             "NUM_STREAMS": streams,
             "ENABLE_CPU_PINNING": False,
             "CPU_RUNTIME_CACHE_CAPACITY": _SHAPES_KEPT,

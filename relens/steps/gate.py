@@ -4,8 +4,10 @@ from relens.data.overlap import THUMBNAIL_SOURCE, KnownFrames
 from relens.data.snapshot import Snapshot
 from relens.errors import RefusedError
 from relens.evaluation.gate import judge
+from relens.steps.rounds import record_used
 from relens.steps.step import Step, earlier
 from relens.store.registry import Camera, Lineage, PinnedError, Version
+from relens.store.status import record_status
 
 
 def gate_candidate(store: str, run_id: str) -> bool:
@@ -37,6 +39,8 @@ def promote_candidate(store: str, run_id: str) -> None:
         try:
             Camera(step.store, run.request.camera).promote(earlier(run.version))
             run.state = "promoted"
+            record_used(step.store, run)  # At once, or a run killed here would be trained again from its own result.
+            record_status(step.store, run.request.camera, run.id, run.state, run.reasons)
         except PinnedError as error:
             run.state, run.reasons = "held", [str(error), *run.reasons]
         except RefusedError as error:

@@ -59,6 +59,7 @@ class _Plan:
     ) -> None:
         self._store, self._files = store, files
         self._old, self._dead = (now() - runs_age).timestamp(), (now() - LONGEST_RUN).timestamp()
+        self._submitting = (now() - timedelta(days=1)).timestamp()
         self._old_frames = 0 if frames_age is None else (now() - frames_age).timestamp()
 
         written: dict[str, float] = {}
@@ -89,7 +90,9 @@ class _Plan:
         if folder == "partial":
             return stamp.modified < self._dead
         if folder == "uploads":
-            return stamp.modified < min(self._dead, max(self._old, self._old_frames)) and not self._uploading
+            # A run that is being submitted has no record yet.
+            age = min(self._submitting, max(self._old, self._old_frames))
+            return stamp.modified < age and not self._uploading
         if key in self._held_keys or second in self._held:
             return False
         if key.startswith(("frames/", "cache/features/")) and stamp.modified < self._old_frames:

@@ -213,7 +213,7 @@ def test_score_is_higher_for_the_source_itself_than_for_fog(relens, folder, tiny
     assert json.loads(same.stdout).keys() == {"tau", "first_trained_layer", "layers", "per_class"}
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_no_process_outlives_the_command(arguments, folder, tmp_path, ending):
     command = [Path(sys.executable).with_name("relens"), *arguments("toll", "source.steps=100000"), "--store", tmp_path]
     with subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as driver:

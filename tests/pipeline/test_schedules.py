@@ -81,7 +81,7 @@ def test_a_schedule_runs_one_at_a_time_without_backfill_or_cache_and_is_made_onc
     assert (sent["no_catchup"], int(sent["max_concurrency"]), sent["mode"]) == (True, 1, "ENABLE")
     parameters = sent["runtime_config"]["parameters"]
     assert (parameters["run"], parameters["footage"]) == ("", [f"{bucket}/toll"])
-    assert parameters["source"].startswith(f"{bucket}/store/uploads/") and '"since":"7d"' in parameters["config"]
+    assert parameters["source"].startswith(f"{bucket}/store/inputs/") and '"since":"7d"' in parameters["config"]
     spec = next(yaml.safe_load_all(kfp.yaml[sent["pipeline_version_reference"]["pipeline_version_id"]]))
     tasks = {
         name: task for one in spec["components"].values() for name, task in one.get("dag", {}).get("tasks", {}).items()

@@ -1,4 +1,4 @@
-"""Save one rank's gradient of a job's first step, in fp32 and with the norms' statistics frozen."""
+"""Save one rank's gradient of a job's first step, in fp32 and with the norms' statistics frozen; and its last weights."""
 
 import os
 import sys
@@ -9,6 +9,7 @@ import torch.distributed as dist
 
 from relens.store.store import Store
 from relens.training.job import Job
+from relens.training.loop import Trainer
 from relens.training.rank import prepare
 
 store, job, folder, rank, ranks = *sys.argv[1:4], int(sys.argv[4]), int(sys.argv[5])
@@ -24,4 +25,7 @@ sum(objective(batches[0]).values()).backward()
 gradient = torch.cat([weight.grad.flatten() for weight in method.parameters() if weight.requires_grad])
 torch.save(gradient, Path(folder, f"{rank}-{ranks}"))
 if ranks > 1:
+    method, batches = prepare(Store(store), Job.model_validate_json(job), rank, ranks)
+    list(Trainer(method, method.config.train, torch.device("cpu")).run(batches))
+    torch.save(torch.cat([weight.flatten() for weight in method.parameters()]), Path(folder, f"weights-{rank}"))
     dist.destroy_process_group()

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from relens.config import describe, load_config
+from relens_pipeline.fleet.file import read_fleet
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -30,6 +31,22 @@ def test_the_code_beside_each_equation_exists():
     names = re.findall(r"`((?:methods|models|steps|training)\.[\w.]+)`", (DOCS / "methods.md").read_text())
     assert len(names) > 20
     assert all(callable(pkgutil.resolve_name(f"relens.{name}")) for name in names)
+
+
+def test_the_python_pages_functions_exist():
+    names = re.findall(r"`(relens\w*\.[\w.]+)`", (DOCS / "python.md").read_text())
+    assert len(names) > 15 and all(callable(pkgutil.resolve_name(name)) for name in names)
+
+
+def test_the_example_fleet_reads(tmp_path):
+    (tmp_path / "fleet.yaml").write_text(
+        re.search(r"```yaml\n(.*?)```", (DOCS / "retraining.md").read_text(), re.DOTALL)[1]
+    )
+    fleet = read_fleet(tmp_path / "fleet.yaml")
+    assert (fleet.cameras["toll"].holdout, fleet.cameras["toll"].cron) == (
+        str(tmp_path / "toll-holdout.zip"),
+        "0 2 * * *",
+    )
 
 
 def test_the_kernel_example_runs():

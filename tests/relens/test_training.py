@@ -208,6 +208,7 @@ def test_two_ranks_have_one_ranks_gradient(store, make_job, tmp_path):
     assert [process.wait(120) for process in processes] == [0, 0, 0]
     alone, first, second = (torch.load(tmp_path / name) for name in ("0-1", "0-2", "1-2"))
     assert torch.equal(first, second)
+    assert torch.equal(torch.load(tmp_path / "weights-0"), torch.load(tmp_path / "weights-1"))
     assert (first - alone).norm() < 1e-3 * alone.norm()
 
 

@@ -31,34 +31,35 @@ def on_the_cluster(store: Store, request: Request) -> Request:
         if (name := values[section][key]) and request.config.model.task == "detect":
             found = find_outside(name, store)  # The store keeps what this fetches from the hub.
             if Path(name).is_absolute():
-                values[section][key] = _uploaded(store, found.path, found.path.parent, found.files())
+                values[section][key] = _uploaded(store, "inputs", found.path, found.path.parent, found.files())
     values["cluster"]["token_file"] = None
     return Request(
         camera=request.camera,
-        source=uploaded_input(store, request.source),
-        footage=[uploaded_input(store, path) for path in request.footage],
-        holdout=request.holdout and uploaded_input(store, request.holdout),
+        source=uploaded_input(store, request.source, "inputs"),
+        footage=[uploaded_input(store, path, "uploads") for path in request.footage],
+        holdout=request.holdout and uploaded_input(store, request.holdout, "inputs"),
         config=Config.model_validate(values),
     )
 
 
-def uploaded_input(store: Store, location: str) -> str:
+def uploaded_input(store: Store, location: str, folder: str) -> str:
+    """`prune` empties the folder `uploads`. It leaves `inputs`, which a schedule reads at every run."""
     if is_remote(location):
         return location
     path = Path(location)
     if path.suffix.lower() == ".zip":
-        return _uploaded(store, path, path.parent, [path])
+        return _uploaded(store, folder, path, path.parent, [path])
     data = DataSet(DISK, path)
     named = [entry.path for entry in list_input(path).entries if DISK.is_file(entry.path)]
     if outside := [file for file in named if not file.is_relative_to(data.root) or ".." in file.parts]:
         raise InputError(f"{path} names {outside[0]}, outside its own folder; name a folder that holds both.")
     root = min([data.root, *(file.parent for file in data.above)], key=lambda folder: len(folder.parts))
-    return _uploaded(store, path, root, [*data.files, *named, *data.above, *data.descriptions])
+    return _uploaded(store, folder, path, root, [*data.files, *named, *data.above, *data.descriptions])
 
 
-def _uploaded(store: Store, path: Path, root: Path, files: list[Path]) -> str:
+def _uploaded(store: Store, folder: str, path: Path, root: Path, files: list[Path]) -> str:
     """The same path has the same URI each time, so only files that have changed are sent, and only they are new."""
-    prefix = f"uploads/{digest(to_json([platform.node(), str(path)]))[:16]}/{root.name or 'root'}"
+    prefix = f"{folder}/{digest(to_json([platform.node(), str(path)]))[:16]}/{root.name or 'root'}"
     bucket, wanted = Bucket(store.uri(prefix)), {name_under(root, file): file for file in files}
     present = dict(bucket.listing(""))
 
