@@ -1,4 +1,4 @@
-"""Save one rank's gradient of a job's first step, in fp32 and with the norms' statistics frozen; and its last weights."""
+"""Save one rank's first gradient, in fp32 and with the norms' statistics frozen, and its last weights."""
 
 import os
 import sys
