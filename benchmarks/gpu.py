@@ -19,11 +19,13 @@ from operators import Operator, both_passes, inputs_for, seconds, worst_error
 
 import relens_kernels as fused
 from relens.config import load_config
+from relens.data.labels import dump_labels
 from relens.data.snapshot import Snapshot
 from relens.evaluation.metrics import measure
 from relens.inference.bundle import ModelCard
 from relens.inference.preprocessing import model_input
 from relens.inference.runtime import MAP_MIN_SCORE, ExportedModel
+from relens.models.detect import label_frame
 from relens.models.export import export_onnx
 from relens.models.kinds import load_model
 from relens.steps.ingest import start_run
@@ -96,15 +98,18 @@ def check_adaptation(store: Store, scenes: Scenes, device: str) -> None:
     config = load_config("gpu", settings=settings)
     paths = {"source": str(scenes.source), "footage": [str(scenes.footage)], "holdout": str(scenes.holdout)}
     snapshots = start_run(store.location, Request(camera="", config=config, **paths)).snapshots
-    holdout, weights, map50 = Snapshot(store, str(snapshots.holdout)), None, []
+    holdout, map50 = Snapshot(store, str(snapshots.holdout)), []
     pictures = [holdout.picture(index, config.model.size) for index in range(len(holdout))]
     card = ModelCard(classes=holdout.classes, size=config.model.size, thresholds=[0.4] * len(holdout.classes))
+    job, footage = Job(result_key="out", config=config, source=snapshots.source), Snapshot(store, snapshots.footage)
     for _ in "source", "adapted":
-        footage = weights and snapshots.footage
-        train(store, Job(result_key="out", config=config, source=snapshots.source, footage=footage, start=weights))
+        train(store, job)
         weights = Trained.model_validate_json(store.read("out") or b"").weights
         model = load_model(store.blob(weights), config.model, len(card.classes))
         exported = ExportedModel(export_onnx(model, card))
+        boxes = [label_frame(model, footage.picture(index, card.size), 0.05) for index in range(len(footage))]
+        adapting = {"start": weights, "footage": footage.name, "source_boxes": store.put_blob(dump_labels(boxes))}
+        job = job.model_copy(update=adapting)
         found = [exported.detect(picture, MAP_MIN_SCORE) for picture in pictures]
         map50.append(measure([frame.boxes for frame in holdout.frames], found).map50)
     require(map50[1] > map50[0], f"adaptation takes the exported model's mAP50 from {map50[0]:.3f} to {map50[1]:.3f}")
