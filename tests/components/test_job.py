@@ -1,5 +1,6 @@
 """The TorchX job, on this machine."""
 
+import contextlib
 import os
 import signal
 import threading
@@ -8,13 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 from in_process import started
-from servers import eventually
+from servers import eventually, running
+from torchx.specs import macros
 
 from relens.errors import DivergedError, InputError, RelensError
 from relens.steps.run import load_run
 from relens.steps.train import train_source_model
+from relens.store.leases import lease
 from relens.training import rank
 from relens.training.job import Job, Trained
+from relens_components.app import training_app
 from relens_components.job import launch
 
 
@@ -60,6 +64,17 @@ def test_two_nodes_listen_on_loopback_and_go_on_after_a_kill(store, make_job, ca
     launch(store, job)
     assert "node 0: Resuming from step" in caplog.text
     assert "over 2 processes" in store.get("result", Trained).kernels and not store.names("cache/checkpoints")
+
+
+def test_a_remote_node_ends_when_its_launcher_lets_go(store, make_job, tmp_path):
+    job = make_job("source.steps=100000", "cluster={scheduler: slurm, cpus: 1}", "checkpoint_seconds=0.2")
+    (role,) = training_app(store.location, job, store.put_blob(job.model_dump_json().encode()), tmp_path)[0].roles
+    role = macros.Values(img_root="", app_id="", replica_id="0", rank0_env="").apply(role)
+    with contextlib.ExitStack() as node:
+        with lease(store.backend, job.name):
+            process = node.enter_context(running([role.entrypoint, *role.args], tmp_path / "log"))
+            eventually(lambda: store.names("cache/checkpoints"), 120)
+        assert process.wait(30) == 128 + signal.SIGTERM
 
 
 @pytest.mark.parametrize("optimiser", ["adamw", "sgd"])

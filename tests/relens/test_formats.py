@@ -214,6 +214,15 @@ def test_nothing_is_dropped_silently(tmp_path):
     ]
 
 
+def test_an_empty_file_of_labels_does_not_pass_for_an_empty_road(tmp_path):
+    save(voc(tmp_path / "voc") / "b.2.xml", "")
+    with pytest.raises(InputError, match=r"b\.2\.xml: it is empty"):
+        inspect(tmp_path / "voc")
+    save(cityscapes(tmp_path / "city") / "gtFine/train/ulm/b.2_gtFine_polygons.json", "")
+    found = inspect(tmp_path / "city")
+    assert (found.images, [one.reason for one in found.skipped]) == (2, ["the file is empty"])
+
+
 def test_difficult_group_and_dont_care_boxes_are_crowds(tmp_path):
     voc(tmp_path / "voc"), kitti(tmp_path / "kitti"), cityscapes(tmp_path / "city")
     edit(tmp_path / "voc/Annotations/b.2.xml", "</name>", "</name><difficult>1</difficult>")

@@ -90,8 +90,12 @@ class DataSet:
     @functools.cached_property
     def _json_starts(self) -> dict[Path, bytes]:
         """Each JSON file's first and last parts, without UTF-16's padding."""
-        texts = ((file, self.read(file)) for file in self.with_suffix(".json"))
-        return {file: (text[:100_000] + text[100_000:][-100_000:]).replace(b"\0", b"") for file, text in texts}
+        starts = {}
+        for file in self.with_suffix(".json"):
+            if not (text := self.read(file)):
+                self.set_aside(file, "the file is empty")
+            starts[file] = (text[:100_000] + text[100_000:][-100_000:]).replace(b"\0", b"")
+        return starts
 
     def json(self, file: Path) -> Any:
         try:

@@ -5,9 +5,10 @@ from relens.data.formats.data_set import DataSet
 
 
 def read(data: DataSet) -> Listing | None:
-    labelled, found = {}, False
+    labelled, others, found = {}, [], False
     for file in data.with_suffix(".xml"):
         if (document := data.xml(file, "annotation")) is None:
+            others.append(file)
             continue
         found, name = True, (document.findtext("filename") or "").strip()
         image = data.image_beside(file) or data.image_named(name, file)
@@ -24,4 +25,7 @@ def read(data: DataSet) -> Listing | None:
             boxes += data.boxes(file, f"object {number}", data.numbers(corners, file), label, difficult)
         width, height = data.numbers([document.findtext(f"size/{side}") or "0" for side in ("width", "height")], file)
         labelled[file] = data.entry(image, boxes, stated_size=(int(width), int(height)) if width and height else None)
+    for file in others if found else []:
+        if data.image_beside(file):  # Its image would pass for one with no vehicle.
+            raise data.problem(file, "it is empty or not a VOC annotation")
     return data.listing("voc", data.paired(labelled)) if found else None
