@@ -1,6 +1,6 @@
-"""Adapt to a real camera with the default settings and no holdout, through the installed command. Then measure it.
+"""Adapt to a real camera with the default settings, through the installed command. Then measure it.
 
-python benchmarks/camera.py --data CAMERAS --store STORE [--source street] [--target toll-day]
+python benchmarks/camera.py --data CAMERAS --store STORE [--source street] [--target toll-day] [--holdout]
 """
 
 import argparse
@@ -43,11 +43,13 @@ def main() -> None:
     parser.add_argument("--store", required=True, help="one that has the source model reuses it")
     parser.add_argument("--source", default="street")
     parser.add_argument("--target", default="toll-day")
+    parser.add_argument("--holdout", action="store_true", help="give the gate the test frames")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()
     source, target, store = options.data / options.source, options.data / options.target, f"--store={options.store}"
-    outcome, seconds, peak = relens(
-        "adapt", options.target, "--source", source / "train.json", "--footage", target / "train", store
-    )
+    inputs = ["--source", source / "train.json", "--footage", target / "train"]
+    inputs += ["--holdout", target / "test.json"] * options.holdout + [f"--set={one}" for one in options.set]
+    outcome, seconds, peak = relens("adapt", options.target, *inputs, store)
     with tempfile.NamedTemporaryFile(suffix=".json") as found:
         version = f"--version={outcome['version']}"
         relens(

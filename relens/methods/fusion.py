@@ -7,9 +7,9 @@ import numpy as np
 from relens.data.labels import Labels, sure_labels
 from relens.inference.suppression import pairwise_iou, suppress
 
-_SHARES, _LEAST_VOTE = (0.25, 0.8), 0.05
+_LABELLER_SHARE = 0.65
 _SAME_VEHICLE = 0.55  # IoU
-_LEAST_LABELLED, _LEAST_DOUBTFUL = 0.35, 0.2  # A vote between these makes a box neither an object nor background.
+_LEAST_LABELLED, _LEAST_DOUBTFUL = 0.4, 0.2  # A vote between these makes a box neither an object nor background.
 _SURE, _LEAST_MATCHES, _LEAST_PRECISION = 0.7, 5, 0.4
 
 
@@ -32,42 +32,26 @@ def match_classes(theirs: list[str], ours: list[str], found: list[Labels], truth
     return np.where(by_name.any(1, keepdims=True), by_name, by_overlap).astype(np.float32)
 
 
-def in_our_classes(labeller: Labels, matches: np.ndarray, overconfident: bool) -> Labels:
-    """`matches` is from `match_classes`."""
+def fuse(labeller: Labels, source: Labels, matches: np.ndarray, overconfident: bool = True) -> Labels:
+    """One frame's boxes, with class shares that sum to 1, or to 0 if in doubt. `matches` is from `match_classes`."""
     # DETR is overconfident, and squaring its scores brings them nearer to how often it is right.
     scores = labeller.scores @ matches
     scores = scores * scores.sum(1, keepdims=True) if overconfident else scores
-    return _distinct(sure_labels(Labels(labeller.xyxy, scores), 0.02))
-
-
-def labeller_shares(labeller: Sequence[Labels], source: Sequence[Labels], known: np.ndarray) -> np.ndarray:
-    """Its share of each class's vote. Of the two, the one that is sure of more of that class here has more say.
-
-    A model that a view defeats falls silent far more often than it becomes sure of what is not there.
-    """
-    theirs, ours = (np.sqrt(sum((frame.scores**2).sum(0) for frame in frames) + 1) for frames in (labeller, source))
-    return (theirs / (theirs + ours)).clip(*_SHARES) * known
-
-
-def fuse(labeller: Labels, source: Labels, shares: np.ndarray) -> Labels:
-    """One frame's boxes, with each class's vote. `shares` is from `labeller_shares`."""
+    labeller = _distinct(sure_labels(Labels(labeller.xyxy, scores), 0.02))
     xyxy = np.concatenate([labeller.xyxy, source.xyxy])
     if not len(xyxy):
         return source
-    count, votes = len(labeller.xyxy), np.concatenate([labeller.scores * shares, source.scores * (1 - shares)])
+    count, known = len(labeller.xyxy), matches.any(axis=0)
+    votes = np.concatenate([labeller.scores * _LABELLER_SHARE, source.scores * np.where(known, 1 - _LABELLER_SHARE, 1)])
     boxes, members = _vehicles(xyxy, votes.max(axis=1))
     theirs, ours = members[:, :count] @ votes[:count], members[:, count:] @ votes[count:]
 
     # The labeller calls a van a car only because it has no word for it, so there the source model decides.
     belief = members[:, count:] @ source.scores
-    foreign = belief * (shares == 0) / np.maximum(belief.sum(1, keepdims=True), 1e-6)
+    foreign = belief * ~known / np.maximum(belief.sum(1, keepdims=True), 1e-6)
     theirs = theirs * (1 - foreign.sum(1, keepdims=True)) + theirs.sum(1, keepdims=True) * foreign
-    return sure_labels(Labels(boxes, (theirs + ours).clip(max=1)), _LEAST_VOTE)
 
-
-def decided(votes: Labels) -> Labels:
-    """Boxes with class shares that sum to 1, or to 0 if in doubt."""
-    boxes, scores = sure_labels(votes, _LEAST_DOUBTFUL)
+    boxes, scores = sure_labels(Labels(boxes, theirs + ours), _LEAST_DOUBTFUL)
     shares = scores**2 / (scores**2).sum(1, keepdims=True)
     return Labels(boxes, shares * (scores.max(1, keepdims=True) >= _LEAST_LABELLED))
 

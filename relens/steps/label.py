@@ -1,11 +1,9 @@
 """Label the footage beforehand: for training, to anchor a teacher, and for a gate that has no holdout."""
 
-from relens.data.labels import Labels, dump_labels, load_labels, whole_image_labels
+from relens.data.labels import dump_labels, load_labels, whole_image_labels
 from relens.data.snapshot import Snapshot
 from relens.evaluation.reference import reference_boxes
-from relens.methods.fusion import average, decided, fuse, in_our_classes, labeller_shares
-from relens.methods.scenery import without_scenery
-from relens.methods.tracks import along_tracks
+from relens.methods.fusion import average, fuse
 from relens.progress import note
 from relens.steps.outside_boxes import OutsideBoxes
 from relens.steps.score import image_features, source_boxes
@@ -23,9 +21,9 @@ def label_footage(store: str, run_id: str) -> None:
             run.labels = step.once("labels", str, ("image labels", features), lambda: _image_labels(step))
         if config.active_labeller:
             run.labels = fused_labels(step, config.active_labeller, snapshots.footage)
-        if config.method in ("auto", "dab") and config.model.task == "detect" and not run.labels:
-            # The teacher labels, and these anchor it.
-            run.source_boxes = step.store.put_blob(dump_labels(_source_views(step, snapshots.footage)))
+        if config.method in ("auto", "dab") and not run.labels:  # The teacher labels, and these anchor it.
+            views = [load_labels(step.store.blob(source_boxes(step, snapshots.footage, zoom))) for zoom in _ZOOMS]
+            run.source_boxes = step.store.put_blob(dump_labels([average(one) for one in zip(*views, strict=True)]))
         if snapshots.reserved:
             run.reference = reference_for(step, snapshots.reserved)
         if run.reference and snapshots.reserved_before and not snapshots.holdout:
@@ -43,15 +41,11 @@ def reference_for(step: Step, reserved: str) -> str | None:
 
 def fused_labels(step: Step, name: str, footage: str) -> str | None:
     """The labels' blob, or None if the labeller is of no use for these classes."""
-    labeller, source = OutsideBoxes(step, name, _LEAST_SCORE), earlier(step.run.snapshots).source
-    ours = earlier(step.run.source_model).weights, step.config.model
-    inputs = "labels", labeller.key, step.config.labeller, source, footage, ours
-    return step.once("labels", str, inputs, lambda: _labels(step, labeller, Snapshot(step.store, footage))) or None
-
-
-def _source_views(step: Step, footage: str) -> list[Labels]:
-    views = [load_labels(step.store.blob(source_boxes(step, footage, zoom))) for zoom in _ZOOMS]
-    return [average(one) for one in zip(*views, strict=True)]
+    labeller, ours = OutsideBoxes(step, name, _LEAST_SCORE), source_boxes(step, footage)
+    inputs = "labels", labeller.key, step.config.labeller, earlier(step.run.snapshots).source, footage, ours
+    return (
+        step.once("labels", str, inputs, lambda: _labels(step, labeller, Snapshot(step.store, footage), ours)) or None
+    )
 
 
 def _image_labels(step: Step) -> str:
@@ -62,16 +56,14 @@ def _image_labels(step: Step) -> str:
     return step.store.put_blob(dump_labels(whole_image_labels(footage, scores)))
 
 
-def _labels(step: Step, labeller: OutsideBoxes, footage: Snapshot) -> str:
+def _labels(step: Step, labeller: OutsideBoxes, footage: Snapshot, source_boxes: str) -> str:
     matches = labeller.class_matches()
     unknown = [name for name, column in zip(step.run.classes, matches.T, strict=True) if not column.any()]
     if unknown and not step.run.labels:  # It has been said if the footage is already labelled.
         note(f"The labeller has no class for {', '.join(unknown)}, so the source model labels those.")
     if not matches.any():
         return ""
-    found = labeller.label(footage, range(len(footage)), "Labelling the footage")
-    theirs = [in_our_classes(frame, matches, labeller.outside.is_detr) for frame in found]
-    ours = without_scenery(_source_views(step, footage.name))
-    shares = labeller_shares(theirs, ours, matches.max(axis=0))
-    votes = [fuse(one, other, shares) for one, other in zip(theirs, ours, strict=True)]
-    return step.store.put_blob(dump_labels(list(map(decided, along_tracks(footage.frames, votes)))))
+    theirs = labeller.label(footage, range(len(footage)), "Labelling the footage")
+    ours = load_labels(step.store.blob(source_boxes))
+    fused = [fuse(one, other, matches, labeller.outside.is_detr) for one, other in zip(theirs, ours, strict=True)]
+    return step.store.put_blob(dump_labels(fused))

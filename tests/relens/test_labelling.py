@@ -7,10 +7,8 @@ from torchvision.ops import box_convert
 
 from relens.data.labels import Labels, dump_labels, load_labels
 from relens.data.pictures import fit
-from relens.data.records import Frame
-from relens.methods.fusion import average, decided, fuse, in_our_classes, labeller_shares, match_classes
+from relens.methods.fusion import average, fuse, match_classes
 from relens.methods.scenery import without_scenery
-from relens.methods.tracks import along_tracks
 from relens.models import labeller
 from relens.outside import find_outside
 
@@ -35,25 +33,12 @@ def test_classes_match_by_name_or_by_where_their_boxes_land():
 
 
 def test_agreement_makes_a_label_of_what_either_alone_leaves_in_doubt():
-    theirs = labels((BOX, [0.6, 0]), (ELSEWHERE, [0.6, 0]))
-    ours = labels(([12, 10, 52, 40], [0.5, 0]), ([0, 90, 9, 99], [0.3, 0]))
-    both = decided(fuse(theirs, ours, np.full(2, 0.5)))
+    theirs = labels((BOX, [0.7, 0]), (ELSEWHERE, [0.7, 0]))
+    ours = labels(([12, 10, 52, 40], [0.8, 0]), ([0, 90, 9, 99], [0.3, 0]))
+    both = fuse(theirs, ours, np.eye(2))
     assert both.scores.tolist() == [[1, 0], [0, 0]]
     assert 10 < both.xyxy[0, 0] < 11
-    assert len(fuse(labels(), labels(), np.full(2, 0.5)).xyxy) == 0
-
-
-def test_whoever_sees_a_class_here_has_more_say_on_it():
-    theirs, ours = [labels((BOX, [0.9, 0.1, 0.9]), classes=3)] * 50, [labels((BOX, [0.1, 0.9, 0.1]), classes=3)] * 50
-    assert labeller_shares(theirs, ours, np.array([True, True, False])).tolist() == pytest.approx([0.8, 0.25, 0])
-
-
-def test_a_track_lifts_a_weak_box_and_outvotes_its_class_within_a_burst():
-    votes = [labels(([10 + n, 10, 50 + n, 40], one)) for n, one in enumerate([[0.9, 0], [0, 0.2], [0.9, 0], [0, 0.2]])]
-    frames = [Frame(name="", width=9, height=9, checksum="", clip="a", position=one) for one in (1, 2, 3, 9)]
-    _, weak, _, alone = along_tracks(frames, votes)
-    assert weak.scores.argmax() == 0 and weak.scores.sum() > 0.4
-    np.testing.assert_allclose(alone.scores, [[0, 0.2]], rtol=1e-6)
+    assert len(fuse(labels(), labels(), np.eye(2)).xyxy) == 0
 
 
 def test_views_of_a_frame_are_averaged():
@@ -71,8 +56,7 @@ def test_scenery_is_dropped_and_parked_and_passing_vehicles_are_kept():
 
 
 def test_a_class_that_the_labeller_lacks_is_not_voted_away():
-    theirs = in_our_classes(labels((BOX, [0.99]), classes=1), np.array([[1, 0]]), overconfident=True)
-    fused = fuse(theirs, labels((BOX, [0.1, 0.5]), (ELSEWHERE, [0, 0.5])), np.array([0.65, 0]))
+    fused = fuse(labels((BOX, [0.99]), classes=1), labels((BOX, [0.1, 0.5]), (ELSEWHERE, [0, 0.5])), np.array([[1, 0]]))
     assert fused.scores.argmax(1).tolist() == [1, 1]
 
 
