@@ -33,6 +33,7 @@ from relens.steps.score import score_transferability
 from relens.steps.step import Step
 from relens.steps.train import adaptation_job, train_source_model, trained
 from relens.store.store import Store
+from relens.training.job import Launch
 from relens.training.rank import train
 from relens_components.processes import ALLOCATOR
 
@@ -52,6 +53,8 @@ class Experiment:
     tested_on: "Experiment | None" = None
     """Whose holdout to use, if not this one's."""
     tested_size: int | None = None
+    launch: Launch | None = None
+    """What trains the adaptation, if it is a baseline that relens does not have."""
 
     def but(self, *variant: str, **changes) -> "Experiment":
         return replace(self, variant=(*(self.variant or ()), *variant), **changes)
@@ -87,7 +90,8 @@ class Experiment:
             job.labels = self._true_labels(step.store, run)
         elif run.request.config.method != "auto":
             job.labels = None
-        return trained(step, "model", job.inputs, job, train).weights
+        inputs = (job.inputs, self.launch.__name__) if self.launch else job.inputs
+        return trained(step, "model", inputs, job, self.launch or train).weights
 
     def exported(self) -> tuple[torch.nn.Module, ExportedModel]:
         run, config = self.run(), self.config

@@ -34,7 +34,7 @@ class Dab(Method):
         weight = 1 if batch.labelled else self.config.dab.teacher_weight
         labels = self.pseudo_labels(batch)
         return {
-            LABELS: labels.scores.sum((1, 2)).mean(),
+            LABELS: ratio_over_ranks(labels.scores.sum(), labels.scores.new_full((), len(labels.scores))),
             "source": self.student.loss(source, batch.targets(batch.source)),  # Eq. 12 and 15
             "target": weight * self.student.loss(target, labels),
             **self.branches(features, batch),

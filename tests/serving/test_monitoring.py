@@ -13,6 +13,7 @@ from relens.data.looks import look_of
 from relens.evaluation.drift import usual_looks
 from relens.store.registry import now
 from relens.store.status import record_status
+from relens_pipeline.demo.scenes import write_scenes
 
 MONITORING = ROOT / "serving/monitoring"
 
@@ -26,14 +27,14 @@ def test_promtool_passes_a_test_of_every_rule():
     )
 
 
-def test_prometheus_scrapes_the_server_and_night_frames_raise_the_drift_alert(store, add_camera, scenes, tmp_path):
-    frames = [Image.open(path) for path in sorted((scenes.source.parent / "source").iterdir())]
-    looks, distance = usual_looks(np.array([look_of(frame) for frame in frames[:20]]))
+def test_prometheus_scrapes_the_server_and_night_frames_raise_the_drift_alert(store, add_camera, tmp_path):
+    frames = [Image.open(path) for path in sorted(write_scenes(tmp_path, 1, 80, 1).footage.iterdir())]
+    looks, distance = usual_looks(np.array([look_of(frame) for frame in frames[:60]]))
     for name in "day", "night":
         add_camera(store, name, looks=looks, usual_distance=distance)
     record_status(store, "day", "run", "refused", [], now())
     with serving(store) as client:
-        for frame in frames[20:]:
+        for frame in frames[60:]:
             client.post("/v1/cameras/day/detect", content=encoded(frame, "JPEG"))
             client.post(
                 "/v1/cameras/night/detect", content=encoded(ImageEnhance.Brightness(frame).enhance(0.2), "JPEG")
