@@ -14,7 +14,7 @@ demo: install
 	$(BIN)/relens demo
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 servers: .tools/bin/promtool
 

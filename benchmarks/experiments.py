@@ -22,16 +22,18 @@ from relens.data.snapshot import Snapshot
 from relens.digests import key_of
 from relens.evaluation.holdout import assess, detect_all
 from relens.evaluation.metrics import Accuracy, Metrics
-from relens.inference.runtime import ExportedModel
+from relens.inference.runtime import MAP_MIN_SCORE, ExportedModel
 from relens.models.export import export_onnx
 from relens.models.kinds import load_model
 from relens.steps.export import model_card
 from relens.steps.ingest import start_run
 from relens.steps.label import label_footage
+from relens.steps.outside_boxes import OutsideBoxes
 from relens.steps.run import Request, Run, load_run
 from relens.steps.score import score_transferability
 from relens.steps.step import Step
 from relens.steps.train import adaptation_job, train_source_model, trained
+from relens.steps.trial import Trial
 from relens.store.store import Store
 from relens.training.job import Launch
 from relens.training.rank import train
@@ -55,6 +57,8 @@ class Experiment:
     tested_size: int | None = None
     launch: Launch | None = None
     """What trains the adaptation, if it is a baseline that relens does not have."""
+    outside: str | None = None
+    """A detector to measure as it comes, in the place of any training."""
 
     def but(self, *variant: str, **changes) -> "Experiment":
         return replace(self, variant=(*(self.variant or ()), *variant), **changes)
@@ -101,7 +105,10 @@ class Experiment:
 
     def measure(self) -> Metrics | Accuracy:
         """The exported file's figures on the holdout."""
-        holdout = Snapshot(Store(self.store), (self.tested_on or self).run().snapshots.holdout)
+        run = (self.tested_on or self).run()
+        holdout = Trial(Step("benchmark", self.store, run.id), run.snapshots.holdout, "the holdout")
+        if self.outside:
+            return holdout.measure_baseline(OutsideBoxes(holdout.step, self.outside, MAP_MIN_SCORE)).metrics
         return assess(holdout.frames, self.detections(), self.config.model.task)[0]
 
     def detections(self) -> list[tuple[Box, ...]]:

@@ -12,6 +12,7 @@ from dataclasses import replace
 
 from experiments import Experiment, measure_all, parser_for
 from papers import DAB, ORACLE, SCORED, pair_of
+from recipe import ITS_OWN_RATES, LABELLED
 from scipy.stats import spearmanr
 from tables import print_table
 
@@ -25,14 +26,13 @@ from relens.evaluation.holdout import assess
 from relens.steps.label import reference_for
 from relens.steps.step import Step
 
-LABELLED = "method=auto", "labeller.model=facebook/detr-resnet-50"
 CLEARLY = 0.03
 SWAP = {"car": "truck", "truck": "car"}
 
 
 def candidates(plain: Experiment, auto: Experiment) -> dict[str, Experiment]:
     return {
-        "auto": auto.but("train={source_share: 0.25, learning_rate: 0.001}"),
+        "auto": auto.but(ITS_OWN_RATES),
         "source model": replace(plain, variant=None),
         "DAB": plain.but(*DAB),
         "oracle": plain.but(*ORACLE, oracle=plain.holdout.with_name("train.json")),
@@ -66,7 +66,7 @@ def figures(models: dict[str, Experiment], scored: tuple[str, ...]) -> tuple[dic
         estimates[name] = agreement.map50
 
     def passes(ours: str, theirs: str) -> bool:
-        gain = compare(matches[ours], matches[theirs], runs_of(reference))
+        gain = compare(matches[ours], matches[theirs], runs_of(reference), estimate=True)
         rival = Contender(name=theirs, checksum=theirs, weights=theirs, estimate=gain)
         contest = Contest(
             candidate=Contender(name=ours, checksum=ours, weights=ours), incumbent=rival, source_only=rival

@@ -201,6 +201,9 @@ def main() -> None:
             rate, times = timed(make, CLIENTS, 12)
             memory = process.memory_info().rss / 2**30
             print(f"{MODELS} models: {rate:.1f} requests/s, p99 {np.percentile(times, 99):.0f} ms, {memory:.2f} GiB")
+            print(
+                f"one of them: {timed(poster(url, ['/v1/cameras/c0/detect'], frames), CLIENTS, 12)[0]:.1f} requests/s"
+            )
 
         with ours(camera.store, folder) as (url, process):
             for name in options.test, options.other:

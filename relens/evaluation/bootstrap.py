@@ -17,6 +17,7 @@ from relens.evaluation.matches import ClassMatches, Matches
 
 _RESAMPLES, _AT_ONCE = 400, 50
 _RUNS_WANTED = 12
+_FULL_SHARE_BOXES = 100
 _RECALLS = np.linspace(0, 1, 101)
 
 
@@ -57,8 +58,12 @@ def runs_of(frames: Sequence[Frame]) -> np.ndarray:
     return runs
 
 
-def compare(ours: Matches, theirs: Matches, runs: np.ndarray) -> Comparison:
-    """What `ours` gains over `theirs`, from their matches on the same frames."""
+def compare(ours: Matches, theirs: Matches, runs: np.ndarray, estimate: bool = False) -> Comparison:
+    """What `ours` gains over `theirs`, from their matches on the same frames.
+
+    An `estimate` is against model-made labels. There a rare class counts by its boxes: those of one passing bus would
+    otherwise hold nearly all of the error, and hide a gain on thousands of cars.
+    """
     weights = _resamples(runs)
     figure = _recall if ours.whole_images else _average_precision
     parts = np.array_split(weights, _RESAMPLES // _AT_ONCE)
@@ -70,7 +75,7 @@ def compare(ours: Matches, theirs: Matches, runs: np.ndarray) -> Comparison:
         ]
     )
     boxes = truths @ weights.T  # [classes, 1 + resamples]
-    shares = boxes if ours.whole_images else boxes > 0
+    shares = boxes if ours.whole_images else boxes.clip(max=_FULL_SHARE_BOXES if estimate else 1)
 
     def gain(values: np.ndarray, defined: np.ndarray, by_frame: np.ndarray) -> Gain:
         seen = len(set(runs[by_frame > 0]))

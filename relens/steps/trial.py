@@ -32,6 +32,7 @@ class Trial:
         self.frames = [self.snapshot.frames[index] for index in self._indices]
         self.has_boxes = any(not box.crowd for frame in self.frames for box in frame.boxes)
         self._zones, self._task = [] if sample else step.config.ignore, step.config.model.task
+        self._is_estimate = name in (step.run.reference, step.run.reference_before)
         self._inputs, self._where = (name, sample, self._zones), f" on {where}"
 
     def measure(self, contender: Contender) -> Measured:
@@ -59,7 +60,7 @@ class Trial:
         return self.compare(self.measure(ours), self.measure(theirs))
 
     def compare(self, ours: Measured, theirs: Measured) -> Comparison:
-        return compare(ours.matches, theirs.matches, self.runs)
+        return compare(ours.matches, theirs.matches, self.runs, self._is_estimate)
 
     @property
     def runs(self) -> np.ndarray:

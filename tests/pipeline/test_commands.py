@@ -7,6 +7,8 @@ import sys
 import pytest
 import yaml
 
+from relens_pipeline.cli.progress import _Display
+
 
 @pytest.mark.parametrize(
     ("changes", "cause"),
@@ -76,3 +78,10 @@ def test_the_demo_shows_a_gain_without_triton(relens, tmp_path):
     assert outcome["map50"]["candidate"] > outcome["map50"]["source_only"] + 0.05
     assert outcome["detections"] > 0
     assert (tmp_path / outcome["picture"]).exists()
+
+
+def test_a_task_that_comes_again_has_its_own_total_and_clock():
+    display = _Display()
+    for done, total in (0, 300), (300, 300), (0, 80), (40, 80):
+        display._show({"task": "Labelling", "done": done, "total": total})
+    assert [(task.completed, task.total) for task in display._bars.tasks] == [(300, 300), (40, 80)]

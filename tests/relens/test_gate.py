@@ -152,6 +152,15 @@ def test_a_lost_class_refuses_unless_it_is_too_small_to_tell(buses, refused):
     assert any("on the class 'bus'" in reason for reason in verdict.reasons) == refused
 
 
+def test_one_bus_does_not_hide_an_estimated_gain_on_many_cars():
+    holdout = Holdout({"car": 100, "bus": 1})
+    ours, theirs = holdout.model(0, car=0.9, bus=0), holdout.model(0, car=0.5, bus=1)
+    gain = compare(ours[1], theirs[1], runs_of(holdout.frames), estimate=True)
+    car, bus = gain.per_class["car"].value, gain.per_class["bus"].value
+    assert gain.overall.value == pytest.approx((100 * car + 8 * bus) / 108)
+    assert gain.overall.value > gain.overall.margin(0.99) and ours[0].map50 < theirs[0].map50
+
+
 def test_runs_stay_within_a_clip_whatever_the_order_of_the_frames():
     frames = Holdout({"car": 1}).frames[::-1]
     runs = runs_of(frames)
