@@ -71,12 +71,9 @@ def parts(pair: Pair) -> None:
         "DAGTL-OD: τ's layers frozen, λ = 0.1": DAGTL,
         "no layer frozen": (*DAGTL, "train.frozen_layers=0"),
         "all layers frozen": (*DAGTL, "train.frozen_layers=1000"),
+        "λ = 0": (*DAGTL, "dagtl={images: false, objects: false}"),
         "λ = 0.4": (*DAGTL, "dagtl.alignment=0.4"),
         "λ = 1": (*DAGTL, "dagtl.alignment=1"),
-        "λ = 0": (*DAGTL, "dagtl={images: false, objects: false}"),
-        "no class weights": (*DAGTL, "dagtl.class_weights=false"),
-        "DAB": DAB,
-        "neither branch": (*DAB, "dab={alignment: 0, suppression: 0}"),
     }
     show(["mAP50"], {name: [[pair("street", "toll-day").but(*variant)]] for name, variant in variants.items()})
 

@@ -5,7 +5,7 @@ import numpy as np
 from relens.data.records import Box
 
 MAX_DETECTIONS = 300
-_MAX_CANDIDATES = 3000
+_MAX_CANDIDATES, _AT_ONCE = 3000, 128
 _MAX_OVERLAP = 0.55
 
 
@@ -20,15 +20,23 @@ def pairwise_iou(a_xyxy: np.ndarray, b_xyxy: np.ndarray) -> np.ndarray:
 
 def suppress(xyxy: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The indices, best first, of the boxes that no better box of their class overlaps."""
+
+    def overlapping(some: np.ndarray, others: np.ndarray) -> np.ndarray:
+        return (labels[some, None] == labels[others]) & (pairwise_iou(xyxy[some], xyxy[others]) > _MAX_OVERLAP)
+
     order = np.argsort(-scores, kind="stable")[:_MAX_CANDIDATES]
     kept: list[int] = []
-    while len(order) and len(kept) < MAX_DETECTIONS:
-        best, order = order[0], order[1:]
-        kept.append(best)
-        order = order[
-            (labels[order] != labels[best]) | (pairwise_iou(xyxy[best, None], xyxy[order])[0] <= _MAX_OVERLAP)
-        ]
-    return np.array(kept, dtype=int)
+    for start in range(0, len(order), _AT_ONCE):
+        block = order[start : start + _AT_ONCE]
+        block = block[~overlapping(np.array(kept, dtype=int), block).any(axis=0)]
+        beaten = np.zeros(len(block), dtype=bool)
+        for place, row in enumerate(overlapping(block, block)):
+            if not beaten[place]:
+                kept.append(block[place])
+                beaten |= row
+        if len(kept) >= MAX_DETECTIONS:
+            break
+    return np.array(kept[:MAX_DETECTIONS], dtype=int)
 
 
 def best_of_each_class(
