@@ -32,7 +32,8 @@ class Bucket(Backend):
         except ValueError:  # The URI is not repeated, because it might hold a secret.
             raise InputError("An s3:// URI must start with a bucket's name, and hold no credentials.") from None
         self._prefix, self.location = prefix and f"{prefix}/", uri.rstrip("/")
-        self._client, self._http = _connect()
+        self._endpoint = os.environ.get(ENDPOINT, "")
+        self._client, self._http = _connect(self._endpoint)
 
     def stamp(self, key: str) -> Stamp | None:
         with self._errors():
@@ -111,7 +112,7 @@ class Bucket(Backend):
             yield
         except S3Error as error:
             if error.code == "NoSuchBucket":
-                raise InputError(f"There is no bucket {self._name!r} at {os.environ[ENDPOINT]}.") from None
+                raise InputError(f"There is no bucket {self._name!r} at {self._endpoint}.") from None
             if error.code in _REFUSALS:
                 raise InputError(f"The credentials are refused for {self.location} ({error.code}).") from None
             if error.code != "NoSuchKey":
@@ -119,12 +120,12 @@ class Bucket(Backend):
         except (MinioException, urllib3.exceptions.HTTPError) as error:
             cause = getattr(error, "reason", None) or error
             hint = f"; for a private CA, set {CA_BUNDLE}" if isinstance(cause, urllib3.exceptions.SSLError) else ""
-            where = f"{self.location} at {os.environ[ENDPOINT]}"
+            where = f"{self.location} at {self._endpoint}"
             raise StoreError(f"Cannot reach {where} ({type(cause).__name__}){hint}.") from None
 
 
-def _connect() -> tuple[Minio, urllib3.PoolManager]:
-    address = urlsplit(os.environ.get(ENDPOINT, ""))
+def _connect(endpoint: str) -> tuple[Minio, urllib3.PoolManager]:
+    address = urlsplit(endpoint)
     if address.scheme not in ("http", "https") or not address.hostname or address.path.strip("/") or address.username:
         raise InputError(f"Set {ENDPOINT} to the S3 server's address, such as https://minio.example.org:9000.")
     provider = credentials.ChainedProvider([credentials.EnvAWSProvider(), credentials.EnvMinioProvider()])
