@@ -118,16 +118,14 @@ def export_gaps(experiment: Experiment) -> tuple[float, float]:
     return tuple(np.max(gaps, axis=0))
 
 
-def main() -> None:
-    tables = {table.__name__: table for table in (methods, parts, scales, detectors)}
-    parser = parser_for(__doc__)
-    parser.add_argument("tables", nargs="+", choices=tables)
+def print_chosen(description: str, *tables: Callable[[Pair], None]) -> None:
+    """Prints the tables that the command line names."""
+    by_name, parser = {table.__name__: table for table in tables}, parser_for(description)
+    parser.add_argument("tables", nargs="+", choices=by_name)
     options = parser.parse_args()
-
-    pair = functools.partial(pair_of, options)
     for name in options.tables:
-        tables[name](pair)
+        by_name[name](functools.partial(pair_of, options))
 
 
 if __name__ == "__main__":
-    main()
+    print_chosen(__doc__, methods, parts, scales, detectors)

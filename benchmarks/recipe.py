@@ -3,12 +3,11 @@
 python benchmarks/recipe.py bounds|rivals|ablation --data CAMERAS --store STORE
 """
 
-import functools
 from dataclasses import replace
 
 import soft_teacher
-from experiments import Experiment, parser_for
-from papers import DAB, ORACLE, SCORED, Pair, pair_of, show
+from experiments import Experiment
+from papers import DAB, ORACLE, SCORED, Pair, print_chosen, show
 
 DETR = "facebook/detr-resnet-50"
 LABELLED = "method=auto", f"labeller.model={DETR}"
@@ -53,14 +52,5 @@ def ablation(pair: Pair) -> None:
     show(HEADER, {name: [[short_auto(pair, names).but(*it)] for names in SCORED] for name, it in variants.items()})
 
 
-def main() -> None:
-    tables = {table.__name__: table for table in (bounds, rivals, ablation)}
-    parser = parser_for(__doc__)
-    parser.add_argument("tables", nargs="+", choices=tables)
-    options = parser.parse_args()
-    for name in options.tables:
-        tables[name](functools.partial(pair_of, options))
-
-
 if __name__ == "__main__":
-    main()
+    print_chosen(__doc__, bounds, rivals, ablation)

@@ -65,7 +65,7 @@ class _Display:
             self._console.print(plain(event["note"]))
             return
         name, done, total = event["task"], event["done"], event["total"]
-        if done == 0:  # A task may come again under the same name, with another total.
+        if done == 0 or name not in self._tasks:  # A task may come again, and a full disk may lose its start.
             self._tasks[name], self._last_line = self._bars.add_task(name, total=total), time.monotonic()
         self._bars.update(self._tasks[name], completed=done)
         if self._console.is_interactive:
