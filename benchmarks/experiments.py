@@ -52,6 +52,8 @@ class Experiment:
     """Settings of the adaptation. None leaves the source model as it is."""
     oracle: Path | None = None
     """The footage's true labels, to train on."""
+    reserves: bool = False
+    """Adapt as a user with no holdout does, with some footage reserved. It needs `tested_on`."""
     tested_on: "Experiment | None" = None
     """Whose holdout to use, if not this one's."""
     tested_size: int | None = None
@@ -70,8 +72,9 @@ class Experiment:
     def run(self) -> Run:
         """A run that has come as far as the labels, with this variant's settings."""
         config = replace(self, variant=None).config
-        paths = {"source": str(self.source), "footage": [str(self.footage)], "holdout": str(self.holdout)}
-        request, store = Request(camera="", config=config, **paths), Store(self.store)
+        rest = {"camera": "benchmark"} if self.reserves else {"camera": "", "holdout": str(self.holdout)}
+        request = Request(source=str(self.source), footage=[str(self.footage)], config=config, **rest)
+        store = Store(self.store)
         run_id = f"benchmark-{key_of(request)[:16]}"
         with FileLock(store.path(f".{run_id}.lock")):
             if not store.exists(f"runs/{run_id}/run.json") or not _is_ready(load_run(store, run_id)):
@@ -100,7 +103,8 @@ class Experiment:
     def exported(self) -> tuple[torch.nn.Module, ExportedModel]:
         run, config = self.run(), self.config
         model = load_model(Store(self.store).blob(self.weights()), config.model, len(run.classes))
-        card = model_card(config, run.classes).model_copy(update={"size": self.tested_size or config.model.size})
+        size = self.tested_size or (self.variant is not None and run.size) or config.model.size
+        card = model_card(config, run.classes).model_copy(update={"size": size})
         return model, ExportedModel(export_onnx(model, card), threads=torch.get_num_threads())
 
     def measure(self) -> Metrics | Accuracy:
@@ -111,16 +115,16 @@ class Experiment:
             return holdout.measure_baseline(OutsideBoxes(holdout.step, self.outside, MAP_MIN_SCORE)).metrics
         return assess(holdout.frames, self.detections(), self.config.model.task)[0]
 
-    def detections(self) -> list[tuple[Box, ...]]:
-        """The exported file's boxes on each frame of the holdout."""
+    def detections(self, frames: str | None = None) -> list[tuple[Box, ...]]:
+        """The exported file's boxes on each frame of the holdout, or of another snapshot."""
         step = Step("benchmark", self.store, self.run().id)
-        holdout = (self.tested_on or self).run().snapshots.holdout
+        frames = frames or (self.tested_on or self).run().snapshots.holdout
 
         def detect() -> list[tuple[Box, ...]]:
-            snapshot = Snapshot(step.store, holdout)
+            snapshot = Snapshot(step.store, frames)
             return detect_all(self.exported()[1], snapshot, range(len(snapshot)), "Measuring")
 
-        return step.once("", list[tuple[Box, ...]], (self.weights(), holdout, self.tested_size), detect)
+        return step.once("", list[tuple[Box, ...]], (self.weights(), frames, self.tested_size), detect)
 
     def _true_labels(self, store: Store, run: Run) -> str:
         boxes = {entry.path.name: entry.boxes for entry in list_input(self.oracle).entries}

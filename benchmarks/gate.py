@@ -2,94 +2,95 @@
 
 python benchmarks/gate.py --data CAMERAS --store STORE
 
-A third of each camera's test frames, which no candidate trained on, stand for its reserved footage. Their labels are
-taken away. The true mAP50 comes from the other two thirds. Every candidate is judged against every other.
+The gate sees what it sees in a run with no holdout: the reserved footage, with model-made labels. The true mAP50 comes
+from the test frames. Every candidate is judged against every other, as if that one were served.
 """
 
+import functools
 import itertools
 import statistics
 from dataclasses import replace
 
 from experiments import Experiment, measure_all, parser_for
-from papers import DAB, ORACLE, SCORED, pair_of
-from recipe import ITS_OWN_RATES, LABELLED
+from papers import SCORED, Pair, pair_of
+from recipe import SHORT, auto, oracle, soft
 from scipy.stats import spearmanr
 from tables import print_table
 
 from relens.config import GateConfig
 from relens.data.records import Box
-from relens.data.reserve import stretch_of
 from relens.data.snapshot import Snapshot
-from relens.evaluation.bootstrap import compare, runs_of
+from relens.evaluation.bootstrap import Comparison, compare, runs_of
 from relens.evaluation.gate import Contender, Contest, judge, points
 from relens.evaluation.holdout import assess
-from relens.steps.label import reference_for
-from relens.steps.step import Step
+from relens.evaluation.matches import Matches
+from relens.evaluation.metrics import Metrics
+from relens.store.store import Store
 
 CLEARLY = 0.03
 SWAP = {"car": "truck", "truck": "car"}
 
 
-def candidates(plain: Experiment, auto: Experiment) -> dict[str, Experiment]:
+def candidates(pair: Pair, names: tuple[str, str]) -> dict[str, Experiment]:
+    default = auto(pair, names)
     return {
-        "auto": auto.but(ITS_OWN_RATES),
-        "source model": replace(plain, variant=None),
-        "DAB": plain.but(*DAB),
-        "oracle": plain.but(*ORACLE, oracle=plain.holdout.with_name("train.json")),
-        "undertrained": auto.but("train.steps=15"),
-        "drifted": plain.but(
-            *DAB, "dab={teacher_share: 1, teacher_weight: 3}", "train={steps: 50, learning_rate: 0.002}"
-        ),
-        "collapsed": auto.but("train={steps: 15, learning_rate: 0.05}"),
+        "source model": replace(default, variant=None),
+        "auto": default,
+        "auto, 150 steps": default.but(SHORT),
+        "oracle": oracle(pair, names),
+        "undertrained": default.but("train.steps=10"),
+        "drifted": soft(default).but("train={steps: 25, learning_rate: 0.002}"),
+        "collapsed": default.but("train={steps: 10, learning_rate: 0.05}"),
     }
 
 
-def figures(models: dict[str, Experiment], scored: tuple[str, ...]) -> tuple[dict, dict, dict]:
-    """Each candidate's true mAP50 and its estimate, and whether each passes against each other one."""
-    found: dict[str, list[tuple[Box, ...]]] = {name: one.detections() for name, one in models.items()}
+def assessed(models: dict[str, Experiment], frames: Snapshot, name: str) -> dict[str, tuple[Metrics, Matches]]:
+    found: dict[str, list[tuple[Box, ...]]] = {title: one.detections(name) for title, one in models.items()}
     found["classes swapped"] = [
-        [box._replace(label=SWAP.get(box.label, box.label)) for box in it] for it in found["auto"]
+        tuple(box._replace(label=SWAP.get(box.label, box.label)) for box in boxes) for boxes in found["auto"]
     ]
-    run = models["auto"].run()
-    step = Step("benchmark", models["auto"].store, run.id)
-    test = Snapshot(step.store, run.snapshots.holdout)
-    reserved = [index for index, frame in enumerate(test.frames) if stretch_of(frame) % 3 == 0]
-    others = [index for index in range(len(test)) if index not in reserved]
-    unlabelled = Snapshot(step.store, test.labelled([()] * len(test), [])).subset(reserved)
-    reference = Snapshot(step.store, reference_for(step, unlabelled)).frames
+    return {title: assess(frames.frames, boxes, "detect") for title, boxes in found.items()}
 
-    truths, estimates, matches = {}, {}, {}
-    for name, boxes in found.items():
-        measured = assess([test.frames[i] for i in others], [boxes[i] for i in others], "detect")[0]
-        truths[name] = statistics.fmean(measured.per_class[label].map50 for label in scored)
-        agreement, matches[name] = assess(reference, [boxes[i] for i in reserved], "detect")
-        estimates[name] = agreement.map50
 
-    def passes(ours: str, theirs: str) -> bool:
-        gain = compare(matches[ours], matches[theirs], runs_of(reference), estimate=True)
-        rival = Contender(name=theirs, checksum=theirs, weights=theirs, estimate=gain)
-        contest = Contest(
-            candidate=Contender(name=ours, checksum=ours, weights=ours), incumbent=rival, source_only=rival
-        )
-        return judge(contest, GateConfig()).outcome == "passed"
+def figures(models: dict[str, Experiment], scored: tuple[str, ...]) -> tuple[dict[str, float], dict]:
+    """Each candidate's true mAP50, and its estimated gain over each one."""
+    store, default = Store(models["auto"].store), models["auto"]
+    test, reference = default.tested_on.run().snapshots.holdout, default.run().reference
+    truths = {
+        name: statistics.fmean(metrics.per_class[label].map50 for label in scored)
+        for name, (metrics, _) in assessed(models, Snapshot(store, test), test).items()
+    }
+    reserved = Snapshot(store, reference)
+    matches = {name: one for name, (_, one) in assessed(models, reserved, reference).items()}
+    return truths, {
+        (ours, theirs): compare(matches[ours], matches[theirs], runs_of(reserved.frames), estimate=True)
+        for ours, theirs in itertools.product(matches, repeat=2)
+    }
 
-    return truths, estimates, {names: passes(*names) for names in itertools.permutations(found, 2)}
+
+def passes(estimate: Comparison) -> bool:
+    served = Contender(name="the served model", checksum="old", weights="old", estimate=estimate)
+    candidate = Contender(name="the candidate", checksum="new", weights="new")
+    return judge(Contest(candidate=candidate, incumbent=served, source_only=served), GateConfig()).outcome == "passed"
 
 
 def main() -> None:
-    options = parser_for(__doc__).parse_args()
-    pairs = {names: candidates(pair_of(options, *names), pair_of(options, *names, *LABELLED)) for names in SCORED}
+    pair = functools.partial(pair_of, parser_for(__doc__).parse_args())
+    pairs = {names: candidates(pair, names) for names in SCORED}
     measure_all(itertools.chain(*zip(*(models.values() for models in pairs.values()), strict=True)))
-    results, rows = {" → ".join(names): figures(models, SCORED[names]) for names, models in pairs.items()}, []
-    for pair, (truths, estimates, passed) in results.items():
-        worse = [not ok for (ours, theirs), ok in passed.items() if truths[ours] <= truths[theirs] - CLEARLY]
-        better = [ok for (ours, theirs), ok in passed.items() if truths[ours] >= truths[theirs] + CLEARLY]
-        order = spearmanr(list(truths.values()), list(estimates.values())).statistic
-        rows.append([pair, f"{sum(worse)} of {len(worse)}", f"{sum(better)} of {len(better)}", f"{order:.2f}"])
+    rows, cells = [], {}
+    for names, models in pairs.items():
+        truths, gains = figures(models, SCORED[names])
+        worse = [not passes(it) for (ours, theirs), it in gains.items() if truths[ours] <= truths[theirs] - CLEARLY]
+        better = [passes(it) for (ours, theirs), it in gains.items() if truths[ours] >= truths[theirs] + CLEARLY]
+        estimates = [gains[name, "source model"].overall.value for name in truths]
+        order = spearmanr(list(truths.values()), estimates).statistic
+        counts = f"{sum(worse)} of {len(worse)}", f"{sum(better)} of {len(better)}"
+        rows.append([" → ".join(names), *counts, f"{order:.2f}"])
+        for name, estimate in zip(truths, estimates, strict=True):
+            cells.setdefault(name, [name]).append(f"{points(truths[name])} / {points(estimate)}")
     print_table(["", "worse, and refused", "better, and accepted", "Spearman"], rows)
-    names = next(iter(results.values()))[0]
-    cells = [[name, *(f"{points(it[0][name])} / {points(it[1][name])}" for it in results.values())] for name in names]
-    print_table(["true mAP50 / estimate", *results], cells)
+    print_table(["true mAP50 / estimated gain over the source model", *(row[0] for row in rows)], cells.values())
 
 
 if __name__ == "__main__":

@@ -7,49 +7,57 @@ from dataclasses import replace
 
 import soft_teacher
 from experiments import Experiment
-from papers import DAB, ORACLE, SCORED, Pair, print_chosen, show
+from papers import NO_ALIGNMENT, ORACLE, SCORED, Pair, print_chosen, show
 
 DETR = "facebook/detr-resnet-50"
-LABELLED = "method=auto", f"labeller.model={DETR}"
-ITS_OWN_RATES = "train={source_share: 0.25, learning_rate: 0.001}"
+SHORT = "train.steps=150"  # As many as the papers' methods are given.
+NIGHT = "toll-day", "toll-night"
 HEADER = [" → ".join(names) for names in SCORED]
 
 
-def short_auto(pair: Pair, names: tuple[str, str]) -> Experiment:
-    """With as few steps as the papers' methods are given."""
-    return pair(*names, *LABELLED).but(ITS_OWN_RATES)
+def auto(pair: Pair, names: tuple[str, str], *settings: str) -> Experiment:
+    """The default run, with no holdout. It shares its weights with `camera.py`'s."""
+    default = pair(*names, "method=auto", f"labeller.model={DETR}", *settings, equal=())
+    return replace(default, variant=(), reserves=True, tested_on=pair(*names))
+
+
+def oracle(pair: Pair, names: tuple[str, str]) -> Experiment:
+    """The same frames and steps, with their true labels."""
+    default = auto(pair, names)
+    return default.but(*ORACLE, oracle=default.holdout.with_name("train.json"))
+
+
+def soft(plain: Experiment) -> Experiment:
+    return plain.but(*soft_teacher.SETTINGS, launch=soft_teacher.train_soft_teacher)
 
 
 def bounds(pair: Pair) -> None:
-    """What `camera.py`'s figures lie between. The oracle has the default steps and rates."""
-    pairs = [pair(*names) for names in SCORED]
-    full = *ORACLE, ITS_OWN_RATES, "train.steps=1000"
     rows = {
-        "source model": [[replace(one, variant=None)] for one in pairs],
-        "DETR as it comes": [[replace(one, outside=DETR)] for one in pairs],
-        "oracle": [[one.but(*full, oracle=one.holdout.with_name("train.json"))] for one in pairs],
+        "source model": [pair(*names) for names in SCORED],
+        "DETR as it comes": [replace(pair(*names), outside=DETR) for names in SCORED],
+        "auto": [auto(pair, names) for names in SCORED],
+        "oracle": [oracle(pair, names) for names in SCORED],
     }
-    show(HEADER, rows)
+    show(HEADER, {name: [[one] for one in row] for name, row in rows.items()})
 
 
 def rivals(pair: Pair) -> None:
     rows = {
-        "auto": [short_auto(pair, names) for names in SCORED],
-        "DAB": [pair(*names).but(*DAB) for names in SCORED],
-        "soft mean teacher": [
-            pair(*names).but(*soft_teacher.SETTINGS, launch=soft_teacher.train_soft_teacher) for names in SCORED
-        ],
+        "auto": [auto(pair, names).but(SHORT) for names in SCORED],
+        "soft mean teacher": [soft(pair(*names)) for names in SCORED],
     }
     show(HEADER, {name: [[one, one.but("seed=1")] for one in row] for name, row in rows.items()})
 
 
 def ablation(pair: Pair) -> None:
     variants = {
-        "auto": (),
-        "no alignment terms": ("dab={alignment: 0, suppression: 0}", "dagtl.objects=false"),
+        "no background": ("auto.background=0",),
+        "no alignment terms": NO_ALIGNMENT,
         "no layer frozen": ("train.frozen_layers=0",),
     }
-    show(HEADER, {name: [[short_auto(pair, names).but(*it)] for names in SCORED] for name, it in variants.items()})
+    night, unfilled = auto(pair, NIGHT).but(SHORT), auto(pair, NIGHT, "auto.fill_in=false").but(SHORT)
+    rows = {"auto": night, "nothing filled in": unfilled} | {name: night.but(*it) for name, it in variants.items()}
+    show([" → ".join(NIGHT)], {name: [[one]] for name, one in rows.items()})
 
 
 if __name__ == "__main__":

@@ -36,11 +36,11 @@ def export_models(store: str, run_id: str) -> None:
             "footage": snapshots.footage,
         }
         labels = run.labels if config.threshold is None and config.model.task == "detect" else None
-        described = card.model_copy(update={"lineage": lineage})
+        described = card.model_copy(update={"lineage": lineage, "size": run.size or card.size})
         fitted = "candidate", config.model, described, labels
         run.candidate_onnx = onnx = step.once("ONNX", str, fitted, lambda: _candidate(step, weights, described, labels))
         if config.gate.int8 and config.model.kind == "one-stage" and (snapshots.holdout or run.reference):
-            run.candidate_int8 = step.once("INT8", str, ("int8", onnx), lambda: _quantised(step, onnx))
+            run.candidate_int8 = step.once("INT8", str, ("int8", onnx), lambda: _quantised(step, onnx, described.size))
         run.features = domain_features(step)
 
 
@@ -75,9 +75,9 @@ def _candidate(step: Step, weights: str, card: ModelCard, labels: str | None) ->
     return _exported(step, weights, card)
 
 
-def _quantised(step: Step, onnx: str) -> str:
+def _quantised(step: Step, onnx: str, size: int) -> str:
     from relens.models.quantise import quantise
 
-    footage, size = Snapshot(step.store, earlier(step.run.snapshots).footage), step.config.model.size
+    footage = Snapshot(step.store, earlier(step.run.snapshots).footage)
     images = (model_input(footage.picture(index, size)) for index in footage.spread(_CALIBRATION_FRAMES))
     return step.store.put_blob(quantise(step.store.blob(onnx), images))

@@ -76,6 +76,8 @@ class Run(BaseModel):
     """The source model's boxes on the footage."""
     transferability: Transferability | None = None
     labels: str | None = None
+    size: int | None = None
+    """The longer side that the footage is scaled to, if its vehicles need more than `model.size`."""
     reference: str | None = None
     reference_before: str | None = None
     """The two sets of reserved footage, as snapshots with model-made boxes."""

@@ -51,6 +51,7 @@ def adaptation_job(run: Run) -> Job:
         footage=snapshots.footage,
         labels=run.labels,
         source_boxes=run.source_boxes,
+        size=run.size,
         start=(run.parent or earlier(run.source_model)).weights,
         frozen_layers=transferability.first_trained_layer - 1
         if chosen is None

@@ -22,6 +22,8 @@ class Job(BaseModel):
     """The footage's labels, to learn from."""
     source_boxes: str | None = None
     """The source model's boxes on the footage. With no labels, they guide the crops and anchor the teacher."""
+    size: int | None = None
+    """The longer side that the footage is scaled to, if not `model.size`."""
     start: str | None = None
     frozen_layers: int = 0
 

@@ -8,6 +8,7 @@ import pytest
 from in_process import completed, started
 
 from relens.data.snapshot import Snapshot
+from relens.inference.runtime import ExportedModel
 from relens.steps.outcome import outcome_of
 from relens.store.store import Store
 from relens_pipeline.demo.scenes import write_scenes
@@ -23,7 +24,9 @@ def adapted(tmp_path_factory, tiny_settings, make_yolo):
     settings = (
         *tiny_settings,
         "source.steps=4",
-        "train={steps: 120, crop: 256, batch: 4, learning_rate: 0.01, frozen_layers: 0}",
+        "model.size=128",
+        "auto.vehicle_pixels=64",
+        "train={steps: 120, crop: 256, batch: 4, source_share: 0.25, learning_rate: 0.01, frozen_layers: 0}",
     )
     store = Store(folder / "relens-store", create=True)
     run = started(store, "lane", scenes.source, scenes.footage, None, [*settings, {"labeller": {"model": labeller}}])
@@ -42,6 +45,12 @@ def test_it_is_promoted_on_an_estimate_from_frames_that_it_never_trained_on(adap
     assert (len(trained | reserved), trained & reserved) == (192, set()) and 16 <= len(reserved) <= 48
     page = store.read(run.report_key).decode()
     assert "nothing on this page is a measured mAP" in page and "mAP50" not in page
+
+
+def test_the_model_is_served_at_the_size_that_its_vehicles_need(adapted):
+    _, store, run = adapted
+    sizes = [ExportedModel(store.blob(one)).card.size for one in (run.source_onnx, run.verdict.candidate)]
+    assert sizes == [128, 256]
 
 
 def test_suggest_writes_a_data_set_that_can_become_the_holdout(adapted, relens):

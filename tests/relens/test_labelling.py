@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -5,9 +7,11 @@ import transformers
 from PIL import Image
 from torchvision.ops import box_convert
 
+from relens.config import load_config
 from relens.data.labels import Labels, dump_labels, load_labels
 from relens.data.pictures import fit
-from relens.methods.fusion import average, fuse, match_classes
+from relens.methods.fusion import average, fill_in, fuse, match_classes
+from relens.methods.input_size import input_size
 from relens.methods.scenery import without_scenery
 from relens.models import labeller
 from relens.outside import find_outside
@@ -58,6 +62,34 @@ def test_scenery_is_dropped_and_parked_and_passing_vehicles_are_kept():
 def test_a_class_that_the_labeller_lacks_is_not_voted_away():
     fused = fuse(labels((BOX, [0.99]), classes=1), labels((BOX, [0.1, 0.5]), (ELSEWHERE, [0, 0.5])), np.array([[1, 0]]))
     assert fused.scores.argmax(1).tolist() == [1, 1]
+
+
+def test_the_source_model_fills_in_only_the_classes_where_the_labels_bear_it_out():
+    faint, wrong = [200, 10, 240, 40], [300, 10, 340, 40]
+    found = labels((BOX, [0.9, 0]), (ELSEWHERE, [0.5, 0]), (faint, [0.25, 0]), (wrong, [0, 0.9]))
+    filled = fill_in([labels((BOX, [1, 0]))] * 6 + [labels()], [found] * 6 + [labels()])
+    assert np.hstack(filled[0]).tolist() == [[*BOX, 1, 0], [*ELSEWHERE, 1, 0], [*faint, 0, 0]]
+    assert len(filled[-1].xyxy) == 0
+    assert not any(len(frame.xyxy) for frame in fill_in([labels()] * 6, [found] * 6))
+
+
+@pytest.mark.parametrize(
+    ("side", "width", "count", "settings", "size"),
+    [
+        (120, 1920, 60, [], 640),
+        (64, 1920, 60, [], 960),
+        (10, 1920, 60, [], 1280),
+        (10, 720, 60, [], 704),
+        (10, 320, 60, [], 640),
+        (64, 1920, 10, [], 640),
+        (64, 1920, 60, ["auto.vehicle_pixels=0"], 640),
+        (64, 1920, 60, ["ignore=[[[0, 0], [1, 0], [0, 1]]]"], 640),
+    ],
+)
+def test_the_input_grows_for_small_vehicles_as_far_as_the_frames_have_pixels(side, width, count, settings, size):
+    frames = [SimpleNamespace(width=width, height=width // 2)] * count
+    found = [labels(([0, 0, side, side], [1, 0]), ([0, 0, 2, 2], [0, 0]), ([5, 5, 7, 7], [0, 0]))] * count
+    assert input_size(frames, found, load_config("cpu", settings=settings)) == size
 
 
 @pytest.mark.parametrize(("bf16", "pixels"), [(False, 0.05), (True, 6)])
