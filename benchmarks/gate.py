@@ -37,7 +37,7 @@ def candidates(pair: Pair, names: tuple[str, str]) -> dict[str, Experiment]:
         "source model": replace(default, variant=None),
         "auto": default,
         "auto, 150 steps": default.but(SHORT),
-        "oracle": oracle(pair, names),
+        "oracle, 150 steps": oracle(pair, names).but(SHORT),
         "undertrained": default.but("train.steps=10"),
         "drifted": soft(default).but("train={steps: 25, learning_rate: 0.002}"),
         "collapsed": default.but("train={steps: 10, learning_rate: 0.05}"),

@@ -32,7 +32,7 @@ EQUAL = ("train={steps: 150, source_share: 0.5, learning_rate: 0.0003}",)
 SOURCE_ONLY, DAGTL, DAB = ("method=source-only",), ("method=dagtl",), ("method=dab",)
 ALIGNMENT_ONLY, SUPPRESSION_ONLY = (*DAB, "dab.suppression=0"), (*DAB, "dab.alignment=0")
 NO_ALIGNMENT = "dab={alignment: 0, suppression: 0}", "dagtl.objects=false"
-ORACLE = "method=auto", "auto.background=0", *NO_ALIGNMENT
+ORACLE = "method=auto", *NO_ALIGNMENT
 
 Pair = Callable[..., Experiment]
 

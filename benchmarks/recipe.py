@@ -15,9 +15,9 @@ NIGHT = "toll-day", "toll-night"
 HEADER = [" → ".join(names) for names in SCORED]
 
 
-def auto(pair: Pair, names: tuple[str, str], *settings: str) -> Experiment:
+def auto(pair: Pair, names: tuple[str, str]) -> Experiment:
     """The default run, with no holdout. It shares its weights with `camera.py`'s."""
-    default = pair(*names, "method=auto", f"labeller.model={DETR}", *settings, equal=())
+    default = pair(*names, "method=auto", f"labeller.model={DETR}", equal=())
     return replace(default, variant=(), reserves=True, tested_on=pair(*names))
 
 
@@ -50,14 +50,8 @@ def rivals(pair: Pair) -> None:
 
 
 def ablation(pair: Pair) -> None:
-    variants = {
-        "no background": ("auto.background=0",),
-        "no alignment terms": NO_ALIGNMENT,
-        "no layer frozen": ("train.frozen_layers=0",),
-    }
-    night, unfilled = auto(pair, NIGHT).but(SHORT), auto(pair, NIGHT, "auto.fill_in=false").but(SHORT)
-    rows = {"auto": night, "nothing filled in": unfilled} | {name: night.but(*it) for name, it in variants.items()}
-    show([" → ".join(NIGHT)], {name: [[one]] for name, one in rows.items()})
+    variants = {"auto": (), "no alignment terms": NO_ALIGNMENT, "no layer frozen": ("train.frozen_layers=0",)}
+    show([" → ".join(NIGHT)], {name: [[auto(pair, NIGHT).but(SHORT, *it)]] for name, it in variants.items()})
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ CLASSIFIER: dict[str, Any] = {
     "data": {"frames": 5000, "burst": 1},
     "model": {"kind": "classifier", "backbone": "timm/resnet50.tv_in1k", "width": 512, "size": 256},
     "source": {"steps": 500, "batch": 64},
-    "train": {"steps": 300, "batch": 32, "source_share": 0.25, "learning_rate": 0.002, "backbone_rate": 0.02},
+    "train": {"steps": 300, "batch": 32, "learning_rate": 0.002, "backbone_rate": 0.02},
     "dagtl": {"alignment": 0.8},
 }
 """Takes the preset's place for a classifier."""

@@ -108,10 +108,12 @@ class Schedule(Section):
 
 
 class AdaptSchedule(Schedule):
-    source_share: Annotated[float, Field(gt=0, lt=1)] = 0.375
+    source_share: Annotated[float, Field(gt=0, lt=1)] = 0.25
     """The share of each batch that comes from the labelled source."""
     frozen_layers: NonNegativeInt | None = None
     """Backbone layers to freeze. Null lets τ decide, but `auto` freezes all of a classifier's."""
+    vehicle_pixels: NonNegativeInt = 32
+    """If the median labelled vehicle's side is less, the input grows, up to twice `model.size`. 0 keeps the size."""
 
     def crops(self) -> tuple[int, ...]:
         sources = math.ceil(self.batch * self.source_share)
@@ -125,15 +127,6 @@ class LabellerConfig(Section):
     """The longer side of the frames that the labeller and the baseline are given."""
     source_frames: PositiveInt = 150
     """Labelled source frames on which their classes are matched to yours."""
-
-
-class AutoConfig(Section):
-    fill_in: bool = True
-    """Let the source model label what the labeller misses, in each class where the two often agree."""
-    background: Fraction = 0.75
-    """The share of the source's crops that are blended into the camera's still background."""
-    vehicle_pixels: NonNegativeInt = 32
-    """If the median vehicle's side is less, the input grows, to at most twice `model.size`. 0 keeps the size."""
 
 
 class DabConfig(Section):
@@ -245,9 +238,8 @@ class Config(Section):
     data: DataConfig = DataConfig()
     model: ModelConfig = ModelConfig()
     source: Schedule = Schedule(steps=1500)
-    train: AdaptSchedule = AdaptSchedule(steps=600)
+    train: AdaptSchedule = AdaptSchedule(steps=1000)
     labeller: LabellerConfig = LabellerConfig()
-    auto: AutoConfig = AutoConfig()
     dab: DabConfig = DabConfig()
     dagtl: DagtlConfig = DagtlConfig()
     gate: GateConfig = GateConfig()

@@ -6,13 +6,11 @@ import numpy as np
 
 from relens.data.labels import Labels, sure_labels
 from relens.inference.suppression import pairwise_iou, suppress
-from relens.methods.scenery import without_scenery
 
 _LABELLER_SHARE = 0.65
 _SAME_VEHICLE = 0.55  # IoU
 _LEAST_LABELLED, _LEAST_DOUBTFUL = 0.4, 0.2  # A vote between these makes a box neither an object nor background.
 _SURE, _LEAST_MATCHES, _LEAST_PRECISION = 0.7, 5, 0.4
-_LIKELY, _LEAST_AGREEMENT = 0.3, 0.25
 
 
 def match_classes(theirs: list[str], ours: list[str], found: list[Labels], truth: list[Labels]) -> np.ndarray:
@@ -53,40 +51,9 @@ def fuse(labeller: Labels, source: Labels, matches: np.ndarray, overconfident: b
     foreign = belief * ~known / np.maximum(belief.sum(1, keepdims=True), 1e-6)
     theirs = theirs * (1 - foreign.sum(1, keepdims=True)) + theirs.sum(1, keepdims=True) * foreign
 
-    return _decided(Labels(boxes, theirs + ours))
-
-
-def fill_in(fused: list[Labels], source: list[Labels]) -> list[Labels]:
-    """Adds the source model's boxes that no label covers, at their own scores, in the classes that it is trusted with.
-
-    Its share of the vote is too small to make a label, so all that the labeller misses would be taught as background.
-    """
-    trusted, filled = _trusted(fused, source), []
-    for labels, found in zip(fused, without_scenery(source), strict=True):
-        xyxy, scores = sure_labels(found, _LEAST_DOUBTFUL)
-        missed = (pairwise_iou(xyxy, labels.xyxy[labels.scores.any(axis=1)]) < _SAME_VEHICLE).all(axis=1)
-        missed &= trusted[scores.argmax(axis=1)]
-        added = _decided(_distinct(Labels(xyxy[missed], scores[missed])))
-        filled.append(Labels(*map(np.concatenate, zip(labels, added, strict=True))))
-    return filled
-
-
-def _trusted(fused: list[Labels], source: list[Labels]) -> np.ndarray:
-    """For each class, whether the source model's likely boxes are often labelled as that class."""
-    agreed, boxes = np.zeros((2, fused[0].scores.shape[1]))
-    for labels, found in zip(fused, source, strict=True):
-        xyxy, scores = sure_labels(found, _LIKELY)
-        classes = scores.argmax(axis=1)
-        same = (pairwise_iou(xyxy, labels.xyxy) >= _SAME_VEHICLE) & (labels.scores.T[classes] >= 0.5)
-        np.add.at(agreed, classes, same.any(axis=1))
-        np.add.at(boxes, classes, 1)
-    return (agreed >= _LEAST_MATCHES) & (agreed >= _LEAST_AGREEMENT * boxes)
-
-
-def _decided(votes: Labels) -> Labels:
-    xyxy, scores = sure_labels(votes, _LEAST_DOUBTFUL)
+    boxes, scores = sure_labels(Labels(boxes, theirs + ours), _LEAST_DOUBTFUL)
     shares = scores**2 / (scores**2).sum(1, keepdims=True)
-    return Labels(xyxy, shares * (scores.max(1, keepdims=True) >= _LEAST_LABELLED))
+    return Labels(boxes, shares * (scores.max(1, keepdims=True) >= _LEAST_LABELLED))
 
 
 def average(views: Sequence[Labels]) -> Labels:

@@ -22,6 +22,6 @@ def input_size(frames: Sequence[Frame], labels: list[Labels], config: Config) ->
         shares += list(np.sqrt((xyxy[:, 2:] - xyxy[:, :2]).prod(axis=1)) / max(frame.width, frame.height))
     if len(shares) < _LEAST_BOXES:
         return usual
-    wanted = config.auto.vehicle_pixels / max(float(np.median(shares)), 1e-6)
+    wanted = config.train.vehicle_pixels / max(float(np.median(shares)), 1e-6)
     most = min(_MOST_GROWTH * usual, int(np.median([max(frame.width, frame.height) for frame in frames])))
     return max(usual, min(round(wanted / _STEP), most // _STEP) * _STEP)

@@ -3,7 +3,7 @@
 from relens.data.labels import dump_labels, load_labels, whole_image_labels
 from relens.data.snapshot import Snapshot
 from relens.evaluation.reference import reference_boxes
-from relens.methods.fusion import average, fill_in, fuse
+from relens.methods.fusion import average, fuse
 from relens.methods.input_size import input_size
 from relens.progress import note
 from relens.steps.outside_boxes import OutsideBoxes
@@ -21,8 +21,7 @@ def label_footage(store: str, run_id: str) -> None:
             features = earlier(run.source_model).weights, config.model, snapshots.source, snapshots.footage
             run.labels = step.once("labels", str, ("image labels", features), lambda: _image_labels(step))
         if config.active_labeller and (labels := fused_labels(step, config.active_labeller, snapshots.footage)):
-            run.labels = _filled_in(step, labels) if config.auto.fill_in else labels
-            run.size = _larger_size(step, run.labels)
+            run.labels, run.size = labels, _larger_size(step, labels)
         if config.method in ("auto", "dab") and not run.labels:  # The teacher labels, and these anchor it.
             views = [load_labels(step.store.blob(source_boxes(step, snapshots.footage, zoom))) for zoom in _ZOOMS]
             run.source_boxes = step.store.put_blob(dump_labels([average(one) for one in zip(*views, strict=True)]))
@@ -50,18 +49,12 @@ def fused_labels(step: Step, name: str, footage: str) -> str | None:
     )
 
 
-def _filled_in(step: Step, labels: str) -> str:
-    """For training only. The gate's labels would favour the source model if they held its unconfirmed boxes."""
-    fused, ours = (load_labels(step.store.blob(blob)) for blob in (labels, earlier(step.run.source_boxes)))
-    return step.store.put_blob(dump_labels(fill_in(fused, ours)))
-
-
 def _larger_size(step: Step, labels: str) -> int | None:
     footage = Snapshot(step.store, earlier(step.run.snapshots).footage)
     size = input_size(footage.frames, load_labels(step.store.blob(labels)), step.config)
     if size == step.config.model.size:
         return None
-    note(f"The vehicles in this view are small, so the model takes frames at {size} pixels (auto.vehicle_pixels).")
+    note(f"The vehicles in this view are small, so the model takes frames at {size} pixels (train.vehicle_pixels).")
     return size
 
 

@@ -22,7 +22,6 @@ from relens.models.classifier import Classifier
 from relens.models.kinds import build_model, dump_model, load_model
 from relens.progress import note, track
 from relens.store.store import Store
-from relens.training.background import OnBackground, still_background
 from relens.training.batches import Batches, Sampler
 from relens.training.checkpoints import Checkpoints
 from relens.training.crops import Crops
@@ -69,9 +68,6 @@ def prepare(store: Store, job: Job, rank: int = 0, ranks: int = 1) -> tuple[Meth
         footage = Snapshot(store, job.footage)
         labels = _footage_labels(store, job, footage, source.classes)
         samplers.append(sampler(footage, labels, _FOOTAGE_ZOOM, config.ignore, job.size))
-        if job.labels and config.model.task == "detect" and config.auto.background:
-            background = still_background(footage, labels, job.size or config.model.size, config.ignore)
-            samplers[0] = OnBackground(samplers[0], schedule.crop, background, config.auto.background)
         counts, kind = schedule.crops(), METHODS[config.model.task][config.method]
     class_counts = torch.from_numpy(np.concatenate([frame.scores for frame in truth]).sum(0))
     domains = list(zip(samplers, counts, strict=True))

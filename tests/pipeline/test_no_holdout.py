@@ -25,8 +25,8 @@ def adapted(tmp_path_factory, tiny_settings, make_yolo):
         *tiny_settings,
         "source.steps=4",
         "model.size=128",
-        "auto.vehicle_pixels=64",
-        "train={steps: 120, crop: 256, batch: 4, source_share: 0.25, learning_rate: 0.01, frozen_layers: 0}",
+        "train.vehicle_pixels=64",
+        "train={steps: 120, crop: 256, batch: 4, learning_rate: 0.01, frozen_layers: 0}",
     )
     store = Store(folder / "relens-store", create=True)
     run = started(store, "lane", scenes.source, scenes.footage, None, [*settings, {"labeller": {"model": labeller}}])

@@ -10,7 +10,7 @@ from torchvision.ops import box_convert
 from relens.config import load_config
 from relens.data.labels import Labels, dump_labels, load_labels
 from relens.data.pictures import fit
-from relens.methods.fusion import average, fill_in, fuse, match_classes
+from relens.methods.fusion import average, fuse, match_classes
 from relens.methods.input_size import input_size
 from relens.methods.scenery import without_scenery
 from relens.models import labeller
@@ -64,15 +64,6 @@ def test_a_class_that_the_labeller_lacks_is_not_voted_away():
     assert fused.scores.argmax(1).tolist() == [1, 1]
 
 
-def test_the_source_model_fills_in_only_the_classes_where_the_labels_bear_it_out():
-    faint, wrong = [200, 10, 240, 40], [300, 10, 340, 40]
-    found = labels((BOX, [0.9, 0]), (ELSEWHERE, [0.5, 0]), (faint, [0.25, 0]), (wrong, [0, 0.9]))
-    filled = fill_in([labels((BOX, [1, 0]))] * 6 + [labels()], [found] * 6 + [labels()])
-    assert np.hstack(filled[0]).tolist() == [[*BOX, 1, 0], [*ELSEWHERE, 1, 0], [*faint, 0, 0]]
-    assert len(filled[-1].xyxy) == 0
-    assert not any(len(frame.xyxy) for frame in fill_in([labels()] * 6, [found] * 6))
-
-
 @pytest.mark.parametrize(
     ("side", "width", "count", "settings", "size"),
     [
@@ -82,7 +73,7 @@ def test_the_source_model_fills_in_only_the_classes_where_the_labels_bear_it_out
         (10, 720, 60, [], 704),
         (10, 320, 60, [], 640),
         (64, 1920, 10, [], 640),
-        (64, 1920, 60, ["auto.vehicle_pixels=0"], 640),
+        (64, 1920, 60, ["train.vehicle_pixels=0"], 640),
         (64, 1920, 60, ["ignore=[[[0, 0], [1, 0], [0, 1]]]"], 640),
     ],
 )
