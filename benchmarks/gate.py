@@ -13,7 +13,7 @@ from dataclasses import replace
 
 from experiments import Experiment, measure_all, parser_for
 from papers import SCORED, Pair, pair_of
-from recipe import SHORT, auto, oracle, soft
+from recipe import SHORT, auto, soft
 from scipy.stats import spearmanr
 from tables import print_table
 
@@ -37,7 +37,7 @@ def candidates(pair: Pair, names: tuple[str, str]) -> dict[str, Experiment]:
         "source model": replace(default, variant=None),
         "auto": default,
         "auto, 150 steps": default.but(SHORT),
-        "oracle, 150 steps": oracle(pair, names).but(SHORT),
+        "soft mean teacher": soft(pair(*names)),
         "undertrained": default.but("train.steps=10"),
         "drifted": soft(default).but("train={steps: 25, learning_rate: 0.002}"),
         "collapsed": default.but("train={steps: 10, learning_rate: 0.05}"),
