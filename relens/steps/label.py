@@ -5,6 +5,7 @@ from relens.data.snapshot import Snapshot
 from relens.evaluation.reference import reference_boxes
 from relens.methods.fusion import average, fuse
 from relens.methods.input_size import input_size
+from relens.methods.scenery import settle_still_boxes
 from relens.progress import note
 from relens.steps.outside_boxes import OutsideBoxes
 from relens.steps.score import image_features, source_boxes
@@ -76,4 +77,4 @@ def _labels(step: Step, labeller: OutsideBoxes, footage: Snapshot, source_boxes:
     theirs = labeller.label(footage, range(len(footage)), "Labelling the footage")
     ours = load_labels(step.store.blob(source_boxes))
     fused = [fuse(one, other, matches, labeller.outside.is_detr) for one, other in zip(theirs, ours, strict=True)]
-    return step.store.put_blob(dump_labels(fused))
+    return step.store.put_blob(dump_labels(settle_still_boxes(fused, footage)))

@@ -9,10 +9,13 @@ from torchvision.ops import box_convert
 
 from relens.config import load_config
 from relens.data.labels import Labels, dump_labels, load_labels
+from relens.data.listing import list_footage
 from relens.data.pictures import fit
+from relens.data.reading import Loaded, Reader
+from relens.data.snapshot import Snapshot, write_snapshot
 from relens.methods.fusion import average, fuse, match_classes
 from relens.methods.input_size import input_size
-from relens.methods.scenery import without_scenery
+from relens.methods.scenery import settle_still_boxes, without_scenery
 from relens.models import labeller
 from relens.outside import find_outside
 
@@ -57,6 +60,37 @@ def test_scenery_is_dropped_and_parked_and_passing_vehicles_are_kept():
     ]
     assert [frame.xyxy.tolist() for frame in without_scenery(frames)] == [frame.xyxy[1:].tolist() for frame in frames]
     assert not any(len(frame.xyxy) for frame in without_scenery([labels()] * 30))
+
+
+def fixed_view(store, folder, vehicles):
+    """Footage of one textured view, in a light that changes, with a new vehicle at each frame's box."""
+    random = np.random.default_rng(0)
+    view = random.integers(40, 160, (30, 40)).repeat(4, 0).repeat(4, 1)
+    folder.mkdir()
+    for number, (left, top, right, bottom) in enumerate(vehicles):
+        pixels = view.copy()
+        pixels[top:bottom, left:right] = random.integers(40, 160, (bottom - top, right - left))
+        Image.fromarray((pixels * random.uniform(0.5, 1.5)).astype(np.uint8)).save(folder / f"{number:02}.png")
+    return Snapshot(store, write_snapshot(store, map(Loaded.stored, Reader(list_footage(folder), 640, ""))))
+
+
+@pytest.mark.parametrize(
+    ("frames", "labelled", "expected"),
+    [(30, 9, []), (30, 21, [[0, 0]]), (30, 29, [[1, 0]]), (10, 3, [[1, 0]])],
+    ids=["scenery", "in doubt", "parked", "too few frames to tell"],
+)
+def test_the_frames_vote_on_a_box_that_is_part_of_the_view(store, tmp_path, frames, labelled, expected):
+    passing = [[4 * number, 70, 4 * number + 30, 100] for number in range(frames)]
+    found = [labels((box, [0, 1]), (BOX, [number < labelled, 0])) for number, box in enumerate(passing)]
+    settled = settle_still_boxes(found, fixed_view(store, tmp_path / "footage", passing))
+    assert [one.xyxy[0].tolist() for one in settled] == passing
+    assert [one.scores.tolist() for one in settled[:labelled]] == [[[0, 1], *expected]] * labelled
+    assert {len(one.xyxy) for one in settled} == {1 + len(expected)}
+
+
+def test_different_vehicles_in_one_place_are_not_still(store, tmp_path):
+    found = [labels((BOX, [1, 0]))] * 9 + [labels()] * 20 + [labels(([160, 120, 160, 120], [1, 0]))]
+    np.testing.assert_equal(settle_still_boxes(found, fixed_view(store, tmp_path / "footage", [BOX] * 30)), found)
 
 
 def test_a_class_that_the_labeller_lacks_is_not_voted_away():
